@@ -1,0 +1,41 @@
+"""Everything amvl raises or warns of."""
+
+
+class Error(Exception):
+    """The base of every amvl error."""
+
+
+class InvalidInput(Error, ValueError):
+    """The input was refused, and nothing was changed."""
+
+
+class NotFound(Error, LookupError):
+    """This scope has no memory with that id."""
+
+
+class StorageError(Error):
+    """The database could not be opened, read or written."""
+
+
+class EmbeddingError(Error):
+    """The embedder could not be loaded, failed, or returned something other than vectors."""
+
+
+class EmbedderMismatch(Error):
+    """The store's vectors were made by another embedder."""
+
+
+class MissingExtra(Error, ImportError):
+    """A feature needs an optional dependency that is not installed."""
+
+    @classmethod
+    def of(cls, feature: str, extra: str) -> "MissingExtra":
+        """Name the command that installs `extra`."""
+        return cls(
+            f"{feature} needs the '{extra}' extra. "
+            f"From amvl's source folder, run: pip install '.[{extra}]'"
+        )
+
+
+class EmbeddingWarning(UserWarning):
+    """The embedder failed, so the call went on with keywords alone. No text was lost."""
