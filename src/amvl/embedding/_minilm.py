@@ -1,0 +1,84 @@
+"""The `default` embedder: all-MiniLM-L6-v2, quantised to int8, on ONNX Runtime.
+
+Each text runs alone, on one thread, and many texts are spread over the cores. The model picks
+its quantisation scales per input tensor, so in a batch a text's vector would depend on the
+other texts (cosine 0.98 at worst), and on a CPU batches are no faster. This also leaves no
+padding to compute and no runtime threads to spin between calls.
+"""
+
+import os
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from numpy.typing import NDArray
+
+from amvl.embedding import _hub
+from amvl.embedding._once import once_per_process
+from amvl.embedding._types import Floors
+
+REPO = "Xenova/all-MiniLM-L6-v2"
+REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+_MAX_TOKENS = 256
+_MAX_THREADS = 8  # Bounds memory, and containers often report all of their host's cores.
+
+
+class MiniLM:
+    name = "default"
+    dim = 384
+    floors = Floors(context=0.25, reward=0.40)
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        model = _load()
+        # Executors refuse work once the main thread has ended, as in an exit handler.
+        if len(texts) < 2 or not threading.main_thread().is_alive():
+            return np.array([model.embed(text) for text in texts])
+        with ThreadPoolExecutor(min(_cores(), _MAX_THREADS), "amvl-embed") as pool:
+            return np.array(list(pool.map(model.embed, texts)))
+
+
+class _Model:
+    def __init__(self) -> None:
+        # Only this variable, set before the import, stops the uploader and its device identifier.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+        from tokenizers import Tokenizer, Truncation
+
+        onnxruntime.disable_telemetry_events()  # In case the application imported it first.
+
+        tokenizer = Tokenizer.from_file(_hub.fetch(REPO, REVISION, "tokenizer.json"))
+        tokenizer.padding = None  # The file pads and cuts at 128 tokens.
+        tokenizer.truncation = Truncation(_MAX_TOKENS)
+        self._tokenizer = tokenizer.compile()
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3  # Errors only.
+        self._session = onnxruntime.InferenceSession(
+            _hub.fetch(REPO, REVISION, "onnx/model_quantized.onnx"),
+            options,
+            providers=["CPUExecutionProvider"],
+            enable_fallback=False,  # The fallback reports on stdout, and retries the same provider.
+        )
+
+    def embed(self, text: str) -> NDArray[np.float32]:
+        # A "[SEP]" in the text is text, not a control token.
+        ids = np.array([self._tokenizer.encode(text, encode_special_tokens=True).ids], np.int64)
+        inputs = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
+        (states,) = self._session.run(["last_hidden_state"], inputs)
+        vector: NDArray[np.float32] = states[0].mean(axis=0)
+        return vector
+
+
+_load = once_per_process(_Model)
+
+
+def _cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
