@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from amvl.embedding import _hub
 from amvl.embedding._once import once_per_process
+from amvl.embedding._tokenizer import Tokenizer
 from amvl.embedding._types import Floors
 
 REPO = "Xenova/all-MiniLM-L6-v2"
@@ -43,14 +44,11 @@ class _Model:
         # Only this variable, set before the import, stops the uploader and its device identifier.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
-        from tokenizers import Tokenizer, Truncation
 
         onnxruntime.disable_telemetry_events()  # In case the application imported it first.
 
-        tokenizer = Tokenizer.from_file(_hub.fetch(REPO, REVISION, "tokenizer.json"))
-        tokenizer.padding = None  # The file pads and cuts at 128 tokens.
-        tokenizer.truncation = Truncation(_MAX_TOKENS)
-        self._tokenizer = tokenizer.compile()
+        path = _hub.fetch(REPO, REVISION, "tokenizer.json")
+        self._tokenizer = Tokenizer(path, max_tokens=_MAX_TOKENS, add_special_tokens=True)
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
@@ -63,8 +61,7 @@ class _Model:
         )
 
     def embed(self, text: str) -> NDArray[np.float32]:
-        # A "[SEP]" in the text is text, not a control token.
-        ids = np.array([self._tokenizer.encode(text, encode_special_tokens=True).ids], np.int64)
+        ids = np.array(self._tokenizer.encode([text]), np.int64)
         inputs = {
             "input_ids": ids,
             "attention_mask": np.ones_like(ids),

@@ -1,5 +1,7 @@
 """`sentence-transformers:MODEL`: any model of that library, by hub name or folder."""
 
+import os
+import sys
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +12,8 @@ from numpy.typing import NDArray
 from amvl.embedding import _hub
 from amvl.embedding._once import once_per_process
 from amvl.embedding._provider import Provider
+
+_FIRST_PID = os.getpid()
 
 
 class SentenceTransformerEmbedder(Provider):
@@ -25,6 +29,9 @@ class SentenceTransformerEmbedder(Provider):
 def _load(name: str) -> tuple[Any, threading.Lock]:
     _hub.disable_telemetry()
     from sentence_transformers import SentenceTransformer
+
+    if os.getpid() != _FIRST_PID and (torch := sys.modules.get("torch")):
+        torch.set_num_threads(1)  # A forked child would wait for ever on its parent's threads.
 
     try:
         # Left to itself, the library asks the hub for updates on every load.

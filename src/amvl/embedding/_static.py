@@ -6,11 +6,13 @@ and it calls an interface that `tokenizers` no longer has.
 
 from collections.abc import Sequence
 from importlib.metadata import distribution
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from amvl.embedding._once import once_per_process
+from amvl.embedding._tokenizer import Tokenizer
 from amvl.embedding._types import Floors
 
 _TOKENIZER = "wordllama/tokenizers/l2_supercat_tokenizer_config.json"
@@ -26,7 +28,7 @@ _LENGTH_DAMPING = 0.3
 class Static:
     name = "fast"
     dim = 256
-    floors = Floors(context=0.15, reward=0.30)
+    floors = Floors(context=0.15, reward=0.28)
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         model = _load()
@@ -39,22 +41,17 @@ class Static:
 class _Model:
     def __init__(self) -> None:
         from safetensors.numpy import load_file
-        from tokenizers import Tokenizer, Truncation
 
         package = distribution("wordllama")
-        tokenizer = Tokenizer.from_file(str(package.locate_file(_TOKENIZER)))
-        tokenizer.truncation = Truncation(_MAX_TOKENS)
-        self._tokenizer = tokenizer.compile()
+        path = Path(str(package.locate_file(_TOKENIZER)))
+        self._tokenizer = Tokenizer(path, max_tokens=_MAX_TOKENS, add_special_tokens=False)
         table = load_file(str(package.locate_file(_TABLE)))["embedding.weight"]
         self._table = table.astype(np.float32)  # Arithmetic in float16 is several times slower.
         self._weights = _token_weights(self._table)
 
     def embed(self, texts: Sequence[str], out: NDArray[np.float32]) -> None:
-        encodings = self._tokenizer.encode_batch(
-            texts, add_special_tokens=False, encode_special_tokens=True
-        )
-        for row, encoding in zip(out, encodings, strict=True):
-            ids = np.array(encoding.ids, np.intp)
+        for row, tokens in zip(out, self._tokenizer.encode(texts), strict=True):
+            ids = np.array(tokens, np.intp)
             # A sum points the same way as the mean, and the caller normalises.
             np.dot(self._weights.take(ids), self._table.take(ids, axis=0), out=row)
 
