@@ -39,3 +39,7 @@ class MissingExtra(Error, ImportError):
 
 class EmbeddingWarning(UserWarning):
     """The embedder failed, so the call went on with keywords alone. No text was lost."""
+
+
+class PinsOmittedWarning(UserWarning):
+    """The pinned memories alone did not fit the context's budget."""

@@ -1,0 +1,41 @@
+"""Array types, and the few numpy idioms that the request path shares."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.float32]
+Ids = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+NO_IDS: Ids = np.empty(0, np.int64)
+NO_FLOATS: Floats = np.empty(0, np.float32)
+
+
+def highest(scores: Array, count: int) -> Ids:
+    """Positions of the `count` highest scores, in no order."""
+    if len(scores) <= count:
+        return np.arange(len(scores))
+    return scores.argpartition(-count)[-count:] if count > 0 else NO_IDS
+
+
+def run_starts(ordered: Array) -> Ids:
+    """Where each run of equal values begins."""
+    begins = np.empty(len(ordered), np.bool_)
+    begins[:1] = True
+    np.not_equal(ordered[1:], ordered[:-1], out=begins[1:])
+    return begins.nonzero()[0]
+
+
+def groups(labels: Array) -> list[tuple[int, Ids]]:
+    """Each distinct label with the positions that carry it, both ascending."""
+    order = labels.argsort(kind="stable")
+    ordered = labels[order]
+    starts = run_starts(ordered)
+    edges = [*starts.tolist(), len(order)]
+    return [
+        (label, order[start:end])
+        for label, start, end in zip(ordered[starts].tolist(), edges, edges[1:], strict=False)
+    ]

@@ -1,0 +1,1 @@
+"""Store, Scope, the request path and background work."""

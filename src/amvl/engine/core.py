@@ -1,0 +1,120 @@
+"""What every operation on one open store shares."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from amvl import embedding, limits, times, validation
+from amvl.embedding import Embedder
+from amvl.engine.vectoriser import Vectoriser
+from amvl.errors import InvalidInput, StorageError
+from amvl.forks import reset_after_fork
+from amvl.index.view import Views
+from amvl.lifecycle.policy import Policy
+from amvl.lifecycle.rewards import RewardBuffer
+from amvl.storage import settings
+from amvl.storage.database import Database, Transaction
+from amvl.storage.settings import Settings
+
+T = TypeVar("T")
+
+
+class Outdated(Exception):
+    """Another handle changed the policy or the embedder while an operation was under way."""
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    """The settings that one operation works under, from start to finish."""
+
+    saved: Settings
+    policy: Policy
+    vectoriser: Vectoriser
+
+    def confirm(self, generation: int) -> None:
+        if generation != self.saved.generation:
+            raise Outdated
+
+
+def dimensions(embedder: Embedder) -> int:
+    return validation.whole("the embedder's dim", embedder.dim, 1, limits.DIMENSIONS)
+
+
+def saved_settings(tx: Transaction) -> Settings:
+    if (saved := settings.load(tx)) is None:
+        raise StorageError("the store has lost its settings")
+    return saved
+
+
+class Engine:
+    def __init__(
+        self,
+        database: Database,
+        embedder: Embedder | None,
+        policy: Policy | None,
+        clock: Callable[[], float] | None,
+    ) -> None:
+        self.database = database
+        self.own_policy = policy
+        self.views = Views()
+        self.rewards = RewardBuffer()
+        self.wake: Callable[[], None] = lambda: None
+        """Makes sure that background work is running."""
+        self._clock = clock or time.time
+        saved = self._load_or_create(embedder)
+        self.adopt(saved, Vectoriser(saved, embedder))
+        reset_after_fork(self)
+
+    def reset_in_child(self) -> None:
+        self.rewards = RewardBuffer()  # The parent will write its own.
+
+    def _load_or_create(self, embedder: Embedder | None) -> Settings:
+        with self.database.read() as tx:
+            saved = settings.load(tx)
+        if saved is None:
+            embedder = embedder or embedding.resolve("default")
+            policy = self.own_policy or Policy()
+            first = Settings(1, embedder.name, dimensions(embedder), policy.to_json())
+            with self.database.write() as tx:
+                if (saved := settings.load(tx)) is None:
+                    settings.save(tx, saved := first)
+        return saved
+
+    def adopt(self, saved: Settings, vectoriser: Vectoriser) -> None:
+        self.setup = Setup(saved, self.own_policy or Policy.from_json(saved.policy), vectoriser)
+
+    def refresh(self) -> Setup:
+        """Follow what other handles have saved."""
+        known = self.setup
+        with self.database.read() as tx:
+            saved = saved_settings(tx)
+        if saved.generation > known.saved.generation:
+            same = (saved.embedder, saved.dim) == (known.saved.embedder, known.saved.dim)
+            self.adopt(
+                saved, known.vectoriser if same else Vectoriser(saved, known.vectoriser.given)
+            )
+        elif saved.generation < known.saved.generation:
+            raise StorageError(f"{self.database.label} was replaced while open; open it again")
+        return self.setup
+
+    def run(self, operation: Callable[[Setup], T]) -> T:
+        """Run `operation`, and again under the new settings if they changed beneath it."""
+        setup = self.setup
+        while True:
+            try:
+                return operation(setup)
+            except Outdated:
+                setup = self.refresh()
+
+    def change_settings(self, tx: Transaction, **changes: str | int) -> Settings:
+        saved = saved_settings(tx)
+        changed = replace(saved, generation=saved.generation + 1, **changes)  # type: ignore[arg-type]
+        settings.save(tx, changed)
+        return changed
+
+    def now(self) -> int:
+        seconds = self._clock()
+        if not 0 <= seconds < times.LATEST / times.SECOND:
+            raise InvalidInput(f"the clock returned {seconds!r}, which is not Unix seconds")
+        return round(seconds * times.SECOND)

@@ -1,0 +1,85 @@
+"""Which entries a request may return: its filter, and what is current."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from amvl import times
+from amvl.arrays import Ids, Mask
+from amvl.engine.request import Request
+from amvl.filters.clauses import AT, AllOf, Beyond, OneOf, all_of, not_ended
+from amvl.index import attributes
+from amvl.index.reader import Reader, extra_passages
+from amvl.index.shelves import Shelf
+from amvl.storage.memories import Stored
+
+_EXISTS = Beyond(AT, "$gte", times.EARLIEST)
+_SWEEP_STEP = 65_536
+
+
+class Gate:
+    __slots__ = ("_reader", "_request", "clause", "shelves")
+
+    def __init__(self, reader: Reader, request: Request) -> None:
+        self._reader = reader
+        self._request = request
+        self.clause = request.clause
+        self.shelves = [Shelf.LIVE]
+        next_end = reader.scope.next_end
+        if request.as_of is not None:
+            said = Beyond(AT, "$lte", request.as_of)
+            self.clause = all_of(self.clause, said, not_ended(request.as_of))
+            self.shelves.append(Shelf.PAST)
+        elif next_end is not None and next_end <= request.now:
+            self.clause = all_of(self.clause, not_ended(request.now))
+
+    def mask(self, ids: Ids) -> Mask | None:
+        """The entries that may pass, or None if all do."""
+        return None if self.clause is None else self._reader.may_match(self.clause, ids)
+
+    def admits(self, row: Stored) -> bool:
+        """The exact test."""
+        if self._request.as_of is None and not row.is_current(self._request.now):
+            return False
+        return self.clause is None or self.clause.matches(attributes.fields_of(row))
+
+    def narrow(self, most: int) -> list[int] | None:
+        """Every entry that could pass, if the typed index shows that there are at most `most`."""
+        reader, clause = self._reader, self.clause
+        if clause is None:
+            return None
+        counting = min(most, reader.work.budget.attributes // 16)
+        seqs, counted = attributes.narrow(
+            reader.tx, reader.scope.id, self.shelves, clause, counting
+        )
+        reader.work.attributes += counted
+        if not seqs:
+            return seqs
+        if not isinstance(clause, OneOf | Beyond) and not _is_one_range(clause):
+            ids = np.array(seqs)
+            seqs = ids[reader.may_match(clause, ids)].tolist()
+        first = reader.entries(seqs)
+        if len(seqs) + first.records["extra_count"].sum() > most:
+            return None
+        return seqs + extra_passages(first, most)
+
+    def sweep(self, count: int) -> Iterator[list[int]]:
+        """Entries that may pass, newest first and `count` at a time, wherever their vectors lie."""
+        reader = self._reader
+        current = not_ended(self._request.now) if self._request.as_of is None else None
+        clause = all_of(self.clause, current, _EXISTS) or _EXISTS
+        for end in range(reader.scope.next_entry, 1, -_SWEEP_STEP):
+            if not reader.work.filter_settled:
+                return
+            ids = np.arange(end - 1, max(0, end - 1 - _SWEEP_STEP), -1)
+            ids = ids[reader.may_match(clause, ids)]
+            for start in range(0, len(ids), 8 * count):
+                yield ids[start : start + 8 * count].tolist()
+
+
+def _is_one_range(clause: object) -> bool:
+    """Bounds on a single field, which the typed index has applied already."""
+    if not isinstance(clause, AllOf):
+        return False
+    fields = {part.field if isinstance(part, Beyond) else None for part in clause.parts}
+    return len(fields) == 1 and None not in fields

@@ -1,0 +1,235 @@
+"""Reads that do not search: one memory, its history, pages and counts. None changes a value."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from amvl.engine.core import Engine, Setup
+from amvl.errors import NotFound
+from amvl.filters.clauses import Clause
+from amvl.index import attributes
+from amvl.index.shelves import Shelf
+from amvl.lifecycle import value
+from amvl.lifecycle.policy import Policy
+from amvl.lifecycle.rewards import RewardBuffer
+from amvl.lifecycle.value import Seat
+from amvl.records import Memory, Page, State, Stats, Tier
+from amvl.storage import lineage, scopes
+from amvl.storage.database import Transaction
+from amvl.storage.memories import ENDED, SEATED, Memories, Stored
+from amvl.storage.schema import SLOT_MASK
+from amvl.storage.scopes import ScopeRow
+from amvl.text import tokens
+from amvl.times import to_datetime
+
+_MOST_NARROW = 4096
+_FIRST_READ, _LARGEST_READ = 32, 1024
+
+
+class Presenter:
+    """Turns one scope's rows into memories as they stand at one moment."""
+
+    __slots__ = ("_now", "_policy", "_rewards", "_scope")
+
+    def __init__(self, policy: Policy, rewards: RewardBuffer, scope: ScopeRow, now: int) -> None:
+        self._policy = policy
+        self._rewards = rewards
+        self._scope = scope
+        self._now = now
+
+    def memory(self, row: Stored) -> Memory:
+        scope, now = self._scope, self._now
+        seat = row.worth.seat
+        worth = row.worth = self._rewards.current((scope.name, scope.id, row.seq), row.worth)
+        return present(self._policy, scope.name, row, now, seat if seat in _FIXED else worth.seat)
+
+
+_FIXED = (Seat.PAST, Seat.PINNED)
+
+
+def present(policy: Policy, scope: str, row: Stored, now: int, seat: int) -> Memory:
+    worth = row.worth
+    current = value.value_at(policy, worth, now)
+    state: State = "active"
+    if seat == Seat.PAST or (row.ends_at is not None and row.ends_at <= now):
+        state, seat = "expired" if row.superseded_at is None else "superseded", Seat.PAST
+    created_at = to_datetime(row.created_at)
+    return Memory(
+        row.id,
+        row.text,
+        row.key,
+        row.fields(),
+        row.speaker,
+        row.conversation,
+        created_at if row.at == row.created_at else to_datetime(row.at),
+        row.pinned == 1,
+        current,
+        value.TIERS[value.seat_for(policy, seat, current)],
+        state,
+        worth.volatility,
+        row.parents(),
+        created_at,
+        None if row.expires_at is None else to_datetime(row.expires_at),
+        None if worth.last_used_at is None else to_datetime(worth.last_used_at),
+        worth.uses,
+        tokens.estimate(row.text),
+        scope,
+    )
+
+
+def find(memories: Memories, id: str) -> Stored:
+    for row in memories.by_id([id]):
+        return row
+    raise _not_found(id)
+
+
+def _not_found(id: str) -> NotFound:
+    return NotFound(f"this scope has no memory with the id {id!r}")
+
+
+def _open(engine: Engine, setup: Setup, scope: ScopeRow) -> Presenter:
+    setup.confirm(scope.generation)
+    return Presenter(setup.policy, engine.rewards, scope, engine.now())
+
+
+def get(engine: Engine, name: str, id: str) -> Memory:
+    def attempt(setup: Setup) -> Memory:
+        with engine.database.read() as tx:
+            if (scope := scopes.load(tx, name)) is None:
+                raise _not_found(id)
+            return _open(engine, setup, scope).memory(find(Memories(tx, scope.id), id))
+
+    return engine.run(attempt)
+
+
+def history(engine: Engine, name: str, id: str) -> list[Memory]:
+    def attempt(setup: Setup) -> list[Memory]:
+        with engine.database.read() as tx:
+            if (scope := scopes.load(tx, name)) is None:
+                raise _not_found(id)
+            presenter, memories = _open(engine, setup, scope), Memories(tx, scope.id)
+            row = find(memories, id)
+            versions = [row] if row.key is None else memories.versions(row.key)
+            revisions = lineage.revisions(tx, scope.id, [version.seq for version in versions])
+        forms = []
+        for version in versions:
+            for ended, metadata, text in revisions.get(version.seq, ()):
+                worth = replace(version.worth, seat=Seat.PAST)
+                forms.append(
+                    replace(version, worth=worth, superseded_at=ended, metadata=metadata, text=text)
+                )
+            forms.append(version)
+        return [presenter.memory(form) for form in forms]
+
+    return engine.run(attempt)
+
+
+def matching(
+    tx: Transaction,
+    scope: ScopeRow,
+    clause: Clause | None,
+    *,
+    past: bool,
+    cursor: int | None = None,
+    backward: bool = False,
+    among: list[int] | None = None,
+) -> Iterator[Stored]:
+    """Rows that pass the filter, in the order that they were stored, from just after `cursor`."""
+    memories = Memories(tx, scope.id)
+    low, high = (0, cursor or SLOT_MASK) if backward else (cursor or 0, SLOT_MASK)
+    if among is None and clause is not None:
+        shelves = [Shelf.LIVE, Shelf.PAST] if past else [Shelf.LIVE]
+        among, _ = attributes.narrow(tx, scope.id, shelves, clause, _MOST_NARROW)
+    chosen = None if among is None else iter(sorted(among, reverse=backward))
+    size = _FIRST_READ
+    while True:
+        if chosen is None:
+            rows = memories.between(low, high, size, backward=backward)
+        else:
+            seqs = islice((seq for seq in chosen if low < seq < high), size)
+            rows = sorted(memories.by_seq(seqs), key=lambda row: row.seq, reverse=backward)
+        if not rows:
+            return
+        for row in rows:
+            if clause is None or clause.matches(attributes.fields_of(row)):
+                yield row
+        low, high = (low, rows[-1].seq) if backward else (rows[-1].seq, high)
+        size = min(2 * size, _LARGEST_READ)
+
+
+def page(
+    engine: Engine,
+    name: str,
+    clause: Clause | None,
+    tier: Tier | None,
+    state: State | None,
+    limit: int,
+    cursor: int | None,
+    *,
+    backward: bool,
+) -> Page:
+    def attempt(setup: Setup) -> Page:
+        found: list[Memory] = []
+        with engine.database.read() as tx:
+            if (scope := scopes.load(tx, name)) is None:
+                return Page(found, None)
+            presenter = _open(engine, setup, scope)
+            among = _seated(Memories(tx, scope.id), tier, state, engine.now())
+            past = state != "active"
+            for row in matching(
+                tx, scope, clause, past=past, cursor=cursor, backward=backward, among=among
+            ):
+                memory = presenter.memory(row)
+                if tier in (None, memory.tier) and state in (None, memory.state):
+                    found.append(memory)
+                    if len(found) == limit:
+                        return Page(found, row.seq)
+        return Page(found, None)
+
+    return engine.run(attempt)
+
+
+def _seated(
+    memories: Memories, tier: Tier | None, state: State | None, now: int
+) -> list[int] | None:
+    """The rows that could be in this tier or state, if they are few."""
+    limit = f"LIMIT {_MOST_NARROW + 1}"
+    if tier in ("hot", "warm"):
+        seqs = memories.seqs(f"{SEATED} >= ? {limit}", Seat.NEW)
+        if tier == "warm":
+            seqs += memories.seqs(f"{SEATED} = ? AND standing > ? {limit}", Seat.WARM, now)
+    elif state in ("expired", "superseded"):
+        seqs = memories.seqs(f"{SEATED} = ? {limit}", Seat.PAST)
+        seqs += memories.seqs(f"{ENDED} <= ? {limit}", now)
+    else:
+        return None
+    return seqs if len(seqs) <= _MOST_NARROW else None
+
+
+def stats(engine: Engine, name: str) -> Stats:
+    def attempt(setup: Setup) -> Stats:
+        with engine.database.read() as tx:
+            if (scope := scopes.load(tx, name)) is None:
+                return Stats()
+            setup.confirm(scope.generation)
+            return _count(Memories(tx, scope.id), scope, setup.policy, engine.now())
+
+    return engine.run(attempt)
+
+
+def _count(memories: Memories, scope: ScopeRow, policy: Policy, now: int) -> Stats:
+    """Exact however far behind maintenance is: what it has yet to move is counted as moved."""
+    seated: dict[int, int] = dict(
+        memories.by_seat(f"{SEATED} IN (2, 3, 4, 5) AND standing > ?", now)
+    )
+    ended = memories.scalar("COUNT(*)", f"{ENDED} <= ?", now)
+    for seat, count in (
+        memories.by_seat(f"{ENDED} <= ? AND standing > ?", now, now) if ended else ()
+    ):
+        seated[seat] = seated.get(seat, 0) - count
+    cooled = memories.select(f"{SEATED} IN (3, 4) AND standing <= ?", now)
+    tiers = [present(policy, "", row, now, row.worth.seat).tier for row in cooled]
+    hot = sum(seated.get(seat, 0) for seat in Seat if seat >= Seat.NEW) + tiers.count("hot")
+    warm = seated.get(Seat.WARM, 0) + tiers.count("warm")
+    count, pinned = scope.live - ended, seated.get(Seat.PINNED, 0)
+    return Stats(count, hot, warm, count - hot - warm, pinned, scope.past + ended, scope.pending)

@@ -1,0 +1,37 @@
+"""The block of memories that goes into a prompt."""
+
+import re
+
+from amvl.records import Hit
+from amvl.text import tokens
+from amvl.text.printable import printable
+
+OPENING = "<memories>\n"
+CLOSING = "</memories>"
+_DELIMITER = re.compile(r"<(?=\s*/?\s*memories)", re.IGNORECASE)
+
+
+def line(hit: Hit) -> str:
+    """One dated item. A memory cannot close the block or pose as another item."""
+    memory, text = hit.memory, hit.passage.strip()
+    if len(hit.passage) < len(memory.text):
+        text = f"… {text} …"
+    if memory.speaker and not text.startswith(f"{memory.speaker}:"):
+        text = f"{memory.speaker}: {text}"
+    text = _DELIMITER.sub("&lt;", printable(text)).replace("\n", "\n  ")
+    return f"- [{memory.at.date().isoformat()}] {text}\n"
+
+
+def pack(hits: list[Hit], max_tokens: int, max_memories: int) -> tuple[str, list[int]]:
+    """The block, and the positions of the hits that fit in it, taken in order."""
+    left = max_tokens - tokens.estimate(OPENING + CLOSING)
+    lines = []
+    kept: list[int] = []
+    for position, hit in enumerate(hits):
+        if len(kept) < max_memories and tokens.estimate(hit.passage) <= left:
+            item = line(hit)
+            if (cost := tokens.estimate(item)) <= left:
+                left -= cost
+                lines.append(item)
+                kept.append(position)
+    return "".join([OPENING, *lines, CLOSING]) if lines else "", kept

@@ -1,0 +1,187 @@
+"""`recall` and `context` over one scope or several: embed, search each, merge, reward."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from amvl import limits, validation
+from amvl.arrays import Floats
+from amvl.embedding import unit_rows
+from amvl.engine import prompt
+from amvl.engine.core import Engine, Setup
+from amvl.engine.listing import Presenter
+from amvl.engine.request import Found, Request, Stopwatch, budget_for
+from amvl.engine.search import search
+from amvl.errors import EmbeddingError, EmbeddingWarning, PinsOmittedWarning
+from amvl.filters.clauses import Clause
+from amvl.index.reader import Reader
+from amvl.lifecycle.policy import UNLIMITED
+from amvl.lifecycle.value import Seat
+from amvl.ranking.query import Query, essence
+from amvl.ranking.recency import lift_newer
+from amvl.records import Budget, Context, Hit, Recall, ScoreParts, Work
+from amvl.storage import scopes
+from amvl.storage.memories import SEATED
+from amvl.text import tokens
+
+_LEAST_LINE_TOKENS = 16
+
+
+@dataclass(slots=True)
+class Question:
+    """A caller's arguments. Those whose check needs the store's settings are still unchecked."""
+
+    scopes: Sequence[str]
+    text: str
+    clause: Clause | None
+    as_of: int | None
+    min_score: float | None
+    budget: object
+    vector: object
+    learn: bool
+
+
+def recall(engine: Engine, question: Question, k: int) -> Recall:
+    k = validation.whole("k", k, 1, limits.HITS)
+    if question.vector is None:
+        validation.text("query", question.text)
+
+    def attempt(setup: Setup) -> Recall:
+        found, _, work = _find(engine, setup, question, k, for_prompt=False)
+        _reward(engine, setup, found, setup.policy.access_reward)
+        return Recall([item.hit for item in found], work)
+
+    return engine.run(attempt)
+
+
+def context(engine: Engine, question: Question, max_tokens: int, most: int | None) -> Context:
+    max_tokens = validation.whole("max_tokens", max_tokens, 1, UNLIMITED)
+    most = None if most is None else validation.whole("max_memories", most, 1, limits.HITS)
+
+    def attempt(setup: Setup) -> Context:
+        policy = setup.policy
+        cap = min(policy.max_injected, limits.HITS) if most is None else most
+        k = min(cap, max_tokens // _LEAST_LINE_TOKENS + 1)
+        found, pins, work = _find(engine, setup, question, k, for_prompt=True)
+        pinned = {pin.memory.id for pin in pins}
+        searched = {item.hit.memory.id: item for item in found}
+        hits = [*pins, *(item.hit for item in found if item.hit.memory.id not in pinned)]
+        # The default cap is on what the search adds. A cap that the caller gives is on everything.
+        text, kept = prompt.pack(hits, max_tokens, cap + (len(pins) if most is None else 0))
+        hits = [hits[position] for position in kept]
+        injected = [searched[hit.memory.id] for hit in hits if hit.memory.id in searched]
+        _reward(engine, setup, injected, policy.access_reward + policy.inject_reward)
+        if omitted := len(pins) - sum(position < len(pins) for position in kept):
+            message = f"{omitted} of {len(pins)} pinned memories did not fit in the context"
+            warnings.warn(message, PinsOmittedWarning, stacklevel=2)
+        return Context(text, hits, work, tokens.estimate(text), omitted)
+
+    return engine.run(attempt)
+
+
+def _find(
+    engine: Engine, setup: Setup, question: Question, k: int, *, for_prompt: bool
+) -> tuple[list[Found], list[Hit], Work]:
+    policy, names = setup.policy, question.scopes
+    work = Work(budget_for(policy, question.budget, k, len(names)))
+    watch = Stopwatch(work)
+    text, now = essence(question.text), engine.now()
+    query = Query.of(text, _query_vector(setup, text, question.vector, work), now)
+    request = Request(
+        query,
+        policy,
+        now,
+        k,
+        question.clause,
+        question.as_of,
+        setup.vectoriser.floors if for_prompt or question.learn else None,
+        relevant_only=for_prompt and not policy.reward_all,
+        learn=question.learn,
+    )
+    watch.lap("embed")
+    found: list[Found] = []
+    pins: list[Hit] = []
+    for index, name in enumerate(names):
+        part = work if len(names) == 1 else Work(_share(work, len(names) - index))
+        view = engine.views.of(name)
+        with view.lock, engine.database.read() as tx:
+            if (scope := scopes.load(tx, name)) is None:
+                view.clear()
+            else:
+                setup.confirm(scope.generation)
+                reader = Reader(tx, scope, view, setup.saved.dim, part)
+                presenter = Presenter(policy, engine.rewards, scope, now)
+                part.pending_vectors = scope.pending
+                try:
+                    found += search(reader, request, presenter, watch)
+                except BaseException:  # An interrupt may have left the view half updated.
+                    view.clear()
+                    raise
+                if for_prompt:
+                    pins += _pins(reader, presenter, request)
+            engine.views.account(name, view, policy.cache_mb << 20)
+        if part is not work:
+            _absorb(work, part)
+    found.sort(key=_score, reverse=True)
+    lift_newer(found)
+    found.sort(key=_score, reverse=True)
+    if (floor := question.min_score) is not None:
+        found = [item for item in found if item.hit.score >= floor]
+    watch.lap("order")
+    return found[:k], pins, work
+
+
+def _score(item: Found) -> float:
+    return item.hit.score
+
+
+def _query_vector(setup: Setup, text: str, given: object, work: Work) -> Floats | None:
+    try:
+        if given is not None:
+            vectors = unit_rows(validation.vector(given, setup.saved.dim)[None])
+        elif text and not text.isspace():
+            vectors = setup.vectoriser.embed([text], query=True)
+        else:
+            return None
+    except EmbeddingError as error:
+        warnings.warn(f"{error}. Searched by keyword alone.", EmbeddingWarning, stacklevel=2)
+        work.keyword_only = True
+        return None
+    vector: Floats = vectors[0]
+    return vector
+
+
+def _pins(reader: Reader, presenter: Presenter, request: Request) -> list[Hit]:
+    """Pins go in every context, whatever its filter, and whole. They have their own cap."""
+    rows = reader.memories.select(f"{SEATED} = ? ORDER BY slot", Seat.PINNED)
+    as_of = request.as_of
+    return [
+        Hit(presenter.memory(row), 0.0, ScoreParts(), 0.0, row.text)
+        for row in rows
+        if row.is_current(request.now) and (as_of is None or row.at <= as_of)
+    ]
+
+
+def _share(work: Work, scopes_left: int) -> Budget:
+    """An equal part of what is left, so that a small scope leaves more for the next."""
+    parts = [(getattr(work.budget, name), getattr(work, name)) for name in Budget.__slots__]
+    return Budget(
+        *(all if all == UNLIMITED else (all - used) // scopes_left for all, used in parts)
+    )
+
+
+def _absorb(work: Work, part: Work) -> None:
+    for name in (*Budget.__slots__, "pending_vectors"):
+        setattr(work, name, getattr(work, name) + getattr(part, name))
+    work.exhaustive &= part.exhaustive
+    work.filter_settled &= part.filter_settled
+
+
+def _reward(engine: Engine, setup: Setup, found: list[Found], amount: float) -> None:
+    if deserving := [item for item in found if item.deserves_reward]:
+        now = engine.now()
+        for item in deserving:
+            if item.hit.memory.state == "active":
+                key = (item.hit.memory.scope, item.scope_id, item.row.seq)
+                engine.rewards.add(setup.policy, key, item.row.worth, now, amount)
+        engine.wake()

@@ -1,0 +1,243 @@
+"""`Scope`: the memories of one user, agent or project."""
+
+import builtins
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from enum import Enum
+from typing import Any, Unpack, get_args
+
+from numpy.typing import ArrayLike
+
+from amvl import limits, validation
+from amvl.engine import adding, drafts, editing, listing, maintenance, options, recalling
+from amvl.engine.core import Engine
+from amvl.engine.options import DEFAULT_MAX_TOKENS, SearchOptions, Where
+from amvl.errors import InvalidInput
+from amvl.filters import clauses
+from amvl.records import Context, Memory, Page, Recall, State, Stats, Tier, Volatility
+from amvl.storage.memories import Stored
+from amvl.storage.schema import SLOT_MASK
+
+_PAGE = 500
+
+
+class Keep(Enum):
+    """The default of an `update` argument for which None means "clear it"."""
+
+    KEEP = "keep"
+
+
+class Scope:
+    """Get one from `Store.scope`. No call here can see or change another scope."""
+
+    def __init__(self, engine: Engine, name: str, owner: object) -> None:
+        self._engine = engine
+        self._owner = owner  # Keeps the store open while only this scope is held.
+        self._name = validation.name("the scope's name", name)
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    def __repr__(self) -> str:
+        return f"<amvl.Scope {self._name!r}>"
+
+    def add(
+        self,
+        text: str,
+        *,
+        key: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        speaker: str | None = None,
+        conversation: str | int | None = None,
+        at: datetime | None = None,
+        importance: float | None = None,
+        volatility: Volatility | None = None,
+        pinned: bool | None = None,
+        expires_at: datetime | None = None,
+        depends_on: Sequence[str] | None = None,
+        vector: ArrayLike | None = None,
+    ) -> Memory:
+        """Store a memory. It is durable and findable when this returns.
+
+        Among memories with one `key`, the latest `at` is current, and it inherits the last one's
+        pin. With no key or conversation, adding a current memory again returns that memory.
+        """
+        arguments = {
+            "text": text,
+            "key": key,
+            "metadata": metadata,
+            "speaker": speaker,
+            "conversation": conversation,
+            "at": at,
+            "importance": importance,
+            "volatility": volatility,
+            "pinned": pinned,
+            "expires_at": expires_at,
+            "depends_on": depends_on,
+            "vector": vector,
+        }
+        draft = drafts.draft(arguments, self._engine.setup.saved.dim)
+        return self._present(adding.add(self._engine, self._name, [draft])[0])
+
+    def add_many(self, items: Iterable[str | Mapping[str, Any]]) -> builtins.list[str]:
+        """Store texts, or mappings of `add`'s arguments, and return their ids in order.
+
+        Far faster than `add` in a loop. If any item is invalid, none is stored.
+        """
+        if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
+            raise validation.wrong_type("items", "a list of texts or mappings", items)
+        return adding.add_many(self._engine, self._name, items)
+
+    def recall(self, query: str, *, k: int = 10, **search: Unpack[SearchOptions]) -> Recall:
+        """The `k` memories that best match `query`, best first."""
+        return recalling.recall(self._engine, options.question([self._name], query, search), k)
+
+    def context(
+        self,
+        query: str,
+        *,
+        max_tokens: int = DEFAULT_MAX_TOKENS,
+        max_memories: int | None = None,
+        **search: Unpack[SearchOptions],
+    ) -> Context:
+        """A block for a prompt: the pins, then whatever bears on `query`, each line dated."""
+        question = options.question([self._name], query, search)
+        return recalling.context(self._engine, question, max_tokens, max_memories)
+
+    def feedback(self, id: str, *, useful: bool) -> Memory:
+        """Raise or lower a memory's value."""
+        id, useful = _id(id), validation.flag("useful", useful)
+        maintenance.flush_rewards(self._engine, wait=True)
+        return self._present(editing.feedback(self._engine, self._name, id, useful=useful))
+
+    def get(self, id: str) -> Memory:
+        """A memory in any state."""
+        return listing.get(self._engine, self._name, _id(id))
+
+    def update(
+        self,
+        id: str,
+        text: str | None = None,
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        speaker: str | Keep | None = Keep.KEEP,
+        importance: float | None = None,
+        volatility: Volatility | None = None,
+        pinned: bool | None = None,
+        expires_at: datetime | Keep | None = Keep.KEEP,
+        vector: ArrayLike | None = None,
+    ) -> Memory:
+        """Correct a memory in place. What is not given stays, and `metadata` replaces the old.
+
+        The earlier text and metadata remain in `history`, but are no longer searched.
+        """
+        given = {
+            "text": text,
+            "metadata": metadata,
+            "importance": importance,
+            "volatility": volatility,
+            "pinned": pinned,
+            "vector": vector,
+        }
+        arguments: dict[str, object] = {n: value for n, value in given.items() if value is not None}
+        for name, clearable in (("speaker", speaker), ("expires_at", expires_at)):
+            if clearable is not Keep.KEEP:
+                arguments[name] = clearable
+        if not arguments:
+            raise InvalidInput("update was given nothing to change")
+        dim, id = self._engine.setup.saved.dim, _id(id)
+        changes = {name: drafts.checked(name, value, dim) for name, value in arguments.items()}
+        maintenance.flush_rewards(self._engine, wait=True)
+        return self._present(editing.update(self._engine, self._name, id, changes))
+
+    def delete(self, id: str) -> None:
+        """Erase a memory and its history. A superseded version goes alone."""
+        editing.delete(self._engine, self._name, _id(id))
+
+    def history(self, id: str) -> builtins.list[Memory]:
+        """Every form that this memory, and its key, have had: oldest first, the latest included."""
+        return listing.history(self._engine, self._name, _id(id))
+
+    def list(
+        self,
+        *,
+        where: Where | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        tier: Tier | None = None,
+        state: State | None = "active",
+        newest_first: bool = False,
+    ) -> Iterator[Memory]:
+        """Current memories in the order that they were stored. `state=None` gives all states."""
+
+        def read(cursor: int | None, limit: int) -> Page:
+            return self.page(
+                where=where,
+                since=since,
+                until=until,
+                tier=tier,
+                state=state,
+                newest_first=newest_first,
+                limit=limit,
+                cursor=cursor,
+            )
+
+        def rest(page: Page) -> Iterator[Memory]:
+            yield from page.memories
+            while page.cursor is not None:
+                page = read(page.cursor, _PAGE)
+                yield from page.memories
+
+        return rest(read(None, _PAGE // 10))  # Read now, so that a bad argument fails now.
+
+    def page(
+        self,
+        *,
+        where: Where | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        tier: Tier | None = None,
+        state: State | None = "active",
+        newest_first: bool = False,
+        limit: int = 100,
+        cursor: int | None = None,
+    ) -> Page:
+        """One part of `list`, for a caller that cannot hold an iterator."""
+        maintenance.flush_rewards(self._engine, wait=False)
+        return listing.page(
+            self._engine,
+            self._name,
+            clauses.parse(where, since, until),
+            None if tier is None else validation.choice("tier", tier, get_args(Tier)),
+            None if state is None else validation.choice("state", state, get_args(State)),
+            validation.whole("limit", limit, 1, limits.HITS),
+            None if cursor is None else validation.whole("cursor", cursor, 1, SLOT_MASK),
+            backward=validation.flag("newest_first", newest_first),
+        )
+
+    def delete_where(
+        self,
+        where: Where | None = None,
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+    ) -> int:
+        """Erase every memory that matches, in any state. Returns how many of them were current."""
+        return editing.delete_where(self._engine, self._name, clauses.parse(where, since, until))
+
+    def erase(self) -> int:
+        """Remove the scope and every trace of it. Returns how many memories it held."""
+        return editing.erase(self._engine, self._name)
+
+    def stats(self) -> Stats:
+        maintenance.flush_rewards(self._engine, wait=False)
+        return listing.stats(self._engine, self._name)
+
+    def _present(self, row: Stored) -> Memory:
+        engine = self._engine
+        return listing.present(engine.setup.policy, self._name, row, engine.now(), row.worth.seat)
+
+
+def _id(id: object) -> str:
+    return validation.string("id", id, limits.NAME_CHARS)

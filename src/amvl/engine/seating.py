@@ -1,0 +1,86 @@
+"""Moves between tiers, and the caps that keep the hot tier a fixed size."""
+
+from collections.abc import Callable, Sequence
+
+from amvl.engine.writer import Writer
+from amvl.errors import InvalidInput
+from amvl.index.shelves import Shelf
+from amvl.lifecycle import value
+from amvl.lifecycle.policy import UNLIMITED, Policy
+from amvl.lifecycle.value import Seat
+from amvl.storage.memories import SEATED, Stored
+
+
+def seat_on_arrival(policy: Policy, row: Stored, *, room: bool = True) -> None:
+    """Seat a memory that is new, or current again. New ones have their own share of hot."""
+    worth = row.worth
+    seat = value.promoted(policy, Seat.COLD, worth.value)
+    if row.pinned:
+        seat = Seat.PINNED
+    elif policy.new_cap and worth.value >= policy.hot_down:
+        seat = Seat.NEW if room else Seat.WARM
+    worth.seat = seat
+    row.earned = int(has_earned(policy, row))
+
+
+def has_earned(policy: Policy, row: Stored) -> bool:
+    """Whether its value came from use or importance, and not from being new."""
+    worth = row.worth
+    if worth.seat < Seat.WARM or policy.max_postings == UNLIMITED:
+        return False
+    return bool(row.earned or row.pinned or worth.uses or worth.value > policy.initial_value)
+
+
+def reseat(writer: Writer, rows: Sequence[Stored], edit: Callable[[Stored], None]) -> None:
+    """Apply an edit to each row's worth, and follow it in the hot set and on the shelves."""
+    rising: list[Stored] = []
+    falling: list[Stored] = []
+    for row in rows:
+        was_hot = row.worth.seat >= Seat.NEW
+        edit(row)
+        if was_hot != (row.worth.seat >= Seat.NEW):
+            writer.changes.seat(row.seq, hot=not was_hot)
+        if row.earned != has_earned(writer.policy, row):
+            (falling if row.earned else rising).append(row)
+            row.earned = int(not row.earned)
+        writer.restand(row)
+    writer.memories.save_worth(rows)
+    for moved in (rising, falling):
+        if moved:
+            batch = writer.batch(writer.load(moved))
+            writer.indexer.edit(Shelf.EARNED, batch, remove=moved is falling)
+
+
+def enforce_caps(writer: Writer, seats: set[int]) -> None:
+    """Make room in those of `seats` that have just gained members."""
+    policy, memories = writer.policy, writer.memories
+    hot_cap = policy.hot_cap - policy.new_cap
+    if Seat.PINNED in seats and _count(writer, Seat.PINNED) > policy.pin_cap:
+        raise InvalidInput(
+            f"a scope holds at most {policy.pin_cap:,} pins; unpin one, or raise pin_cap"
+        )
+
+    def leave_new(row: Stored) -> None:
+        # Only free places: an import of important memories must not flush those in use.
+        important = value.value_at(policy, row.worth, writer.now) >= policy.hot_up
+        row.worth.seat = Seat.WARM
+        if important and len(promoted) + _count(writer, Seat.HOT) < hot_cap:
+            promoted.append(row)
+            row.worth.seat = Seat.HOT
+
+    def leave_hot(row: Stored) -> None:
+        row.worth.seat = Seat.WARM
+
+    promoted: list[Stored] = []
+    for seat, cap, order, leave in (
+        (Seat.NEW, policy.new_cap, "slot DESC", leave_new),
+        (Seat.HOT, hot_cap, "standing DESC, slot DESC", leave_hot),
+    ):
+        if seat in seats and cap < writer.scope.live:
+            clause = f"{SEATED} = ? ORDER BY {order} LIMIT {UNLIMITED} OFFSET ?"
+            if surplus := memories.seqs(clause, seat, cap):
+                reseat(writer, memories.by_seq(surplus), leave)
+
+
+def _count(writer: Writer, seat: Seat) -> int:
+    return int(writer.memories.scalar("COUNT(*)", f"{SEATED} = ?", seat))

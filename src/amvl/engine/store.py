@@ -1,0 +1,169 @@
+"""`open` and `Store`."""
+
+import os
+import weakref
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Self, Unpack
+
+import platformdirs
+
+from amvl import embedding, validation
+from amvl.embedding import Embedder
+from amvl.engine import backfill, checking, maintenance, options, recalling
+from amvl.engine.core import Engine
+from amvl.engine.options import DEFAULT_MAX_TOKENS, SearchOptions
+from amvl.engine.scope import Scope
+from amvl.engine.worker import Worker
+from amvl.errors import InvalidInput
+from amvl.lifecycle import policy as policies
+from amvl.lifecycle.policy import Policy
+from amvl.records import Context, Recall
+from amvl.storage import scopes as scope_rows
+from amvl.storage.database import Database
+from amvl.storage.sqlite import SqliteDatabase
+
+Target = str | os.PathLike[str] | None
+
+
+def connect(target: Target) -> Database:
+    if target is None:
+        target = (
+            os.environ.get("AMVL_STORE") or platformdirs.user_data_path("amvl", False) / "memory.db"
+        )
+    if not isinstance(target, str | os.PathLike):
+        raise validation.wrong_type("the store", "a path", target)
+    path = os.fsdecode(target)
+    if "://" in path:
+        raise InvalidInput(
+            f"{path.partition('://')[0]}:// is not a kind of store; give a file's path"
+        )
+    if path in ("", ":memory:") or "\0" in path:
+        raise InvalidInput(
+            f"{path!r} is not a file's path; for a throwaway store, use a temporary file"
+        )
+    return SqliteDatabase(Path(path))
+
+
+class Store:
+    """An open store. Safe to share between threads, and to open from many processes at once."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        # Also runs if the store is dropped, or still open at exit.
+        self._close = weakref.finalize(self, Worker(engine).close)
+
+    def __repr__(self) -> str:
+        return f"<amvl.Store {self.location!r}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Write buffered rewards, take a short turn at maintenance, and let go of the file."""
+        self._close()
+
+    @property
+    def location(self) -> str:
+        return self._engine.database.label
+
+    @property
+    def embedder(self) -> str:
+        """The name of the embedder that makes this store's vectors."""
+        return self._engine.refresh().saved.embedder
+
+    @property
+    def policy(self) -> Policy:
+        return self._engine.refresh().policy
+
+    def set_policy(self, policy: Policy | str) -> None:
+        """Save a policy. Every handle that was not opened with its own follows it at once."""
+        engine, new = self._engine, policies.resolve(policy)
+        maintenance.flush_rewards(engine, wait=True)
+        old = Policy.from_json(engine.refresh().saved.policy)
+        with engine.database.write() as tx:
+            engine.change_settings(tx, policy=new.to_json())
+        engine.own_policy = None
+        engine.refresh()
+        if new.decay != old.decay:
+            maintenance.restand_all(engine)
+
+    def scope(self, name: str) -> Scope:
+        """The unit of isolation: a user, an agent, a project. It begins with its first memory."""
+        return Scope(self._engine, name, self)
+
+    def scopes(self) -> list[str]:
+        with self._engine.database.read() as tx:
+            return scope_rows.names(tx)
+
+    def recall(
+        self, query: str, *, scopes: Sequence[str], k: int = 10, **search: Unpack[SearchOptions]
+    ) -> Recall:
+        """`Scope.recall` over several scopes, under one budget."""
+        question = options.question(options.scope_names(scopes), query, search)
+        return recalling.recall(self._engine, question, k)
+
+    def context(
+        self,
+        query: str,
+        *,
+        scopes: Sequence[str],
+        max_tokens: int = DEFAULT_MAX_TOKENS,
+        max_memories: int | None = None,
+        **search: Unpack[SearchOptions],
+    ) -> Context:
+        """`Scope.context` over several scopes, under one budget."""
+        question = options.question(options.scope_names(scopes), query, search)
+        return recalling.context(self._engine, question, max_tokens, max_memories)
+
+    def maintain(self) -> None:
+        """Run pending background work to its end, now. Never needed for right answers."""
+        maintenance.run_to_end(self._engine)
+
+    def reembed(
+        self,
+        embedder: str | Embedder | None = None,
+        *,
+        progress: Callable[[int], None] = lambda done: None,
+    ) -> int:
+        """Switch to `embedder`, if given, then embed every memory that has no vector.
+
+        Safe to interrupt: call it again, or leave the rest to maintenance. Meanwhile keywords
+        find everything. `progress` gets the size of each batch. Returns the number embedded.
+        """
+        if embedder is not None:
+            backfill.switch(self._engine, embedding.resolve(embedder))
+        self._engine.setup.vectoriser.resume()
+        return backfill.run(self._engine, progress)
+
+    def check(self) -> list[str]:
+        """Broken invariants; empty when the store is sound. Reads the whole store."""
+        return checking.check(self._engine)
+
+
+def open(
+    target: Target = None,
+    *,
+    embedder: str | Embedder | None = None,
+    policy: Policy | str | None = None,
+    clock: Callable[[], float] | None = None,
+) -> Store:
+    """Open a store, making it if need be.
+
+    `target` is a path; by default `$AMVL_STORE`, else one file in the user's data folder.
+    `embedder` and `policy` default to those that the store was made with. A policy given for an
+    existing store holds for this handle only. `clock` returns Unix seconds.
+    """
+    chosen = None if embedder is None else embedding.resolve(embedder)
+    own_policy = None if policy is None else policies.resolve(policy)
+    if clock is not None and not callable(clock):
+        raise validation.wrong_type("clock", "a function that returns Unix seconds", clock)
+    database = connect(target)
+    try:
+        return Store(Engine(database, chosen, own_policy, clock))
+    except BaseException:
+        database.close()
+        raise

@@ -1,0 +1,77 @@
+"""A handle's embedder, and what happens when it fails."""
+
+import time
+from collections.abc import Sequence
+
+from amvl import embedding
+from amvl.arrays import Floats
+from amvl.embedding import Embedder, Floors
+from amvl.errors import EmbedderMismatch, EmbeddingError
+from amvl.storage.settings import Settings
+
+_SLOW_FAILURE_SECONDS = 1.0
+_PAUSE_SECONDS = 30.0
+
+
+def mismatch(settings: Settings, given: str) -> EmbedderMismatch:
+    return EmbedderMismatch(
+        f"this store's vectors were made by {settings.embedder!r} ({settings.dim} dimensions), "
+        f"not by {given}. Open it with that embedder, or switch with `amvl reembed` "
+        "or `Store.reembed`."
+    )
+
+
+class Vectoriser:
+    def __init__(self, settings: Settings, given: Embedder | None) -> None:
+        if given is not None:
+            if given.name != settings.embedder:
+                raise mismatch(settings, repr(given.name))
+            # A provider's dimension costs a call to learn, so its first answer is checked instead.
+            if not embedding.is_builtin(given.name) and given.dim != settings.dim:
+                raise mismatch(settings, f"{given.name!r} ({given.dim} dimensions)")
+        self._settings = settings
+        self._embedder = given
+        self._paused: tuple[float, str] = (0.0, "")
+        self.given = given
+        self.used = False
+        self.last_failure = ""
+        self.cursors: dict[str, int] = {}
+        """How far background embedding has got in each scope."""
+
+    @property
+    def available(self) -> bool:
+        return self._embedder is not None or embedding.is_builtin(self._settings.embedder)
+
+    @property
+    def floors(self) -> Floors | None:
+        return getattr(self.embedder(), "floors", None) if self.available else None
+
+    def embedder(self) -> Embedder:
+        if self._embedder is None:
+            if not self.available:
+                raise EmbedderMismatch(
+                    f"this store's vectors were made by {self._settings.embedder!r}, an object of "
+                    "your own. Pass it as `embedder=`, or switch with `amvl reembed`."
+                )
+            self._embedder = embedding.resolve(self._settings.embedder)
+        return self._embedder
+
+    def resume(self) -> None:
+        self._paused, self.last_failure = (0.0, ""), ""
+
+    def embed(self, texts: Sequence[str], *, query: bool = False) -> Floats:
+        embedder = self.embedder()
+        started = time.monotonic()
+        if started < self._paused[0]:
+            raise EmbeddingError(self._paused[1])
+        try:
+            vectors = embedding.embed(embedder, texts, query=query)
+        except EmbeddingError as error:
+            # In an outage, each call would otherwise wait for its own timeout.
+            if (failed := time.monotonic()) - started > _SLOW_FAILURE_SECONDS:
+                self._paused = (failed + _PAUSE_SECONDS, str(error))
+            raise
+        if vectors.shape[1] != self._settings.dim:
+            raise mismatch(self._settings, f"{embedder.name!r} ({vectors.shape[1]} dimensions)")
+        self.used = True
+        return vectors

@@ -1,0 +1,1 @@
+"""Filters on metadata and time. Nothing here touches the database."""

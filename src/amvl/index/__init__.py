@@ -1,0 +1,1 @@
+"""What a request searches: the hot set, vector cells, postings and attributes."""

@@ -1,0 +1,96 @@
+"""One field's blocks in RAM, and a filter tested on many entries at once."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from amvl.arrays import Array, Ids, Mask
+from amvl.filters import codes
+from amvl.filters.clauses import Absent, AllOf, AnyOf, Clause, OneOf
+from amvl.index.attributes import BLOCK_BITS, VALUE
+from amvl.storage.database import Transaction
+
+
+class Column:
+    """`order` and `hash` by entry id, zero where the field is absent. Filled block by block."""
+
+    def __init__(self, field: str) -> None:
+        self._field = codes.field_id(field)
+        self.order = np.zeros(0, np.uint64)
+        self.hash = np.zeros(0, np.uint64)
+        self.loaded = np.zeros(0, np.bool_)
+
+    @property
+    def nbytes(self) -> int:
+        return 2 * self.order.nbytes
+
+    def missing(self, ids: Ids, next_entry: int) -> Ids:
+        """The blocks that must be read before `ids` can be tested."""
+        count = ((next_entry - 1) >> BLOCK_BITS) + 1
+        if count > len(self.loaded):
+            more = count + count // 4 - len(self.loaded)
+            self.loaded = np.pad(self.loaded, (0, more))
+            self.order = np.pad(self.order, (0, more << BLOCK_BITS))
+            self.hash = np.pad(self.hash, (0, more << BLOCK_BITS))
+        absent = ~self.loaded[:count]
+        if np.count_nonzero(absent) > 2:
+            absent &= np.bincount(ids >> BLOCK_BITS, minlength=count) > 0
+        return absent.nonzero()[0]
+
+    def load(self, tx: Transaction, scope: int, numbers: Ids) -> None:
+        self.order.reshape(-1, 1 << BLOCK_BITS)[numbers] = 0
+        self.hash.reshape(-1, 1 << BLOCK_BITS)[numbers] = 0
+        for number, body in tx.rows(
+            "SELECT number, body FROM blocks WHERE scope = ? AND field = ? AND number IN ?",
+            (scope, self._field, tx.many(numbers)),
+        ):
+            values = np.frombuffer(body, VALUE)
+            ids = values["offset"] + np.int64(number << BLOCK_BITS)
+            self.order[ids], self.hash[ids] = values["order"], values["hash"]
+        self.loaded[numbers] = True
+
+    def forget(self, entry_ids: Ids) -> None:
+        numbers = entry_ids >> BLOCK_BITS
+        self.loaded[numbers[numbers < len(self.loaded)]] = False
+
+
+def fields_in(clause: Clause) -> list[str]:
+    """The field of each comparison."""
+    if isinstance(clause, AllOf | AnyOf):
+        return [field for part in clause.parts for field in fields_in(part)]
+    return [clause.field]
+
+
+def _hash(code: bytes) -> np.uint64:
+    return np.uint64(int.from_bytes(code[-codes.HASH_BYTES :]))
+
+
+def _order(code: bytes) -> np.uint64:
+    return np.uint64(int.from_bytes(code[:8].ljust(8, b"\0")))
+
+
+def may_match(clause: Clause, column: Callable[[str], Column], ids: Ids) -> Mask:
+    """False only for entries that cannot match."""
+    passed: Array
+    if isinstance(clause, AllOf | AnyOf):
+        join = np.logical_and if isinstance(clause, AllOf) else np.logical_or
+        passed = may_match(clause.parts[0], column, ids)
+        for part in clause.parts[1:]:
+            join(passed, may_match(part, column, ids), out=passed)
+        return passed
+    values = column(clause.field)
+    if isinstance(clause, Absent):
+        passed = values.order.take(ids) == 0
+    elif isinstance(clause, OneOf):
+        found, wanted = values.hash.take(ids), [_hash(code) for code in clause.codes]
+        passed = found == wanted[0] if len(wanted) == 1 else np.isin(found, np.array(wanted, "u8"))
+        passed ^= clause.negated
+    else:
+        code = codes.encode(clause.bound)
+        first, last = map(_order, codes.type_range(code))
+        low, high = (_order(code), last) if clause.operator[1] == "g" else (first, _order(code))
+        order = values.order.take(ids)
+        passed = (order >= low) & (order <= high)
+        if not clause.operator.endswith("e"):
+            passed &= values.hash.take(ids) != _hash(code)
+    return passed

@@ -1,0 +1,128 @@
+"""An entry is one passage of a memory, with all that scoring needs, so no text is read to rank."""
+
+import struct
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from amvl.arrays import Array, Floats, Ids
+from amvl.storage.database import Transaction
+from amvl.storage.schema import SLOT_MASK, first_slot
+
+REACH = 2
+"""Turns linked on each side. `links` holds those before, nearest first, then those after."""
+
+_HEAD = [
+    ("links", "<u4", 2 * REACH),
+    ("owner", "<u4"),
+    ("extra_first", "<u4"),
+    ("extra_count", "<u4"),
+    ("start", "<u4"),
+    ("end", "<u4"),
+    ("thread", "<u4"),
+    ("prior", "<f4"),
+    ("asks", "u1"),
+    ("mentions_time", "u1"),
+    ("unused", "<u2"),
+    ("speaker", "<i8"),
+    ("at", "<i8"),
+]
+pack_head = struct.Struct(f"<{8 * REACH}x6IfBB2xqq").pack
+"""Takes the fields from `owner` on, leaving the links empty."""
+_links = struct.Struct(f"<{2 * REACH}I")
+
+Packed = tuple[bytes, bytes]
+"""An entry as it is cached: head and vector, then terms."""
+
+
+@dataclass(slots=True)
+class Entry:
+    id: int
+    head: bytes
+    vector: bytes | None
+    terms: bytes
+
+    def packed(self, dim: int) -> Packed:
+        return self.head + (self.vector or bytes(4 + dim)), self.terms
+
+    def relink(self, links: Sequence[int]) -> bool:
+        """Set the links, and say whether that changed them."""
+        before, self.head = self.head, _links.pack(*links) + self.head[_links.size :]
+        return self.head != before
+
+
+@lru_cache(maxsize=16)
+def _record_type(dim: int) -> np.dtype[np.void]:
+    return np.dtype([*_HEAD, ("scale", "<f4"), ("vector", "i1", (dim,))])
+
+
+def quantise(vectors: Floats) -> list[bytes]:
+    """Each row as a float scale and int8 numbers."""
+    scales = np.abs(vectors).max(axis=1, keepdims=True) / np.float32(127)
+    numbers = np.rint(vectors / np.maximum(scales, np.float32(1e-30))).astype(np.int8)
+    return [row.tobytes() for row in np.hstack([scales.astype("<f4").view(np.int8), numbers])]
+
+
+class Batch:
+    """Entries side by side, as arrays. One with no vector yet has a scale of zero."""
+
+    __slots__ = ("_terms", "ids", "records")
+
+    def __init__(self, ids: Ids, packed: Sequence[Packed], dim: int) -> None:
+        self.ids = ids
+        self._terms: Sequence[bytes]
+        records, self._terms = zip(*packed, strict=True) if packed else ((), ())
+        self.records: Array = np.frombuffer(b"".join(records), _record_type(dim))
+
+    @classmethod
+    def of(cls, entries: Sequence[Entry], dim: int) -> "Batch":
+        ids = np.array([entry.id for entry in entries], np.int64)
+        return cls(ids, [entry.packed(dim) for entry in entries], dim)
+
+    def vectors(self) -> Floats:
+        vectors: Floats = self.records["vector"].astype(np.float32)
+        vectors *= self.records["scale"][:, None]
+        return vectors
+
+    def similarities(self, queries: Floats) -> Floats:
+        """Dot products of each entry with each row of `queries`: a row of results for each."""
+        vectors = self.records["vector"].astype(np.float32)
+        products: Floats = np.array([vectors @ query for query in queries])
+        products *= self.records["scale"]
+        return products
+
+    def terms(self) -> tuple[Ids, Ids]:
+        """Every entry's weighted terms end to end, and the row that each belongs to."""
+        counts = np.fromiter(map(len, self._terms), np.int64, len(self._terms)) >> 3
+        return np.frombuffer(b"".join(self._terms), "<i8"), np.arange(len(counts)).repeat(counts)
+
+
+def joined(first: Array, second: Array) -> Array:
+    """Two arrays of records as one. `np.concatenate` would copy them field by field."""
+    return np.frombuffer(b"".join((first.base, second.base)), first.dtype)  # type: ignore[arg-type]
+
+
+def read(tx: Transaction, scope: int, ids: Iterable[int]) -> list[Entry]:
+    base = first_slot(scope)
+    found = tx.rows(
+        f"""SELECT slot & {SLOT_MASK}, head, vector, terms FROM entries
+        WHERE scope = ? AND slot IN ?""",
+        (scope, tx.many([base + entry for entry in ids])),
+    )
+    return [Entry(*row) for row in found]
+
+
+def write(tx: Transaction, scope: int, entries: Iterable[Entry]) -> None:
+    base = first_slot(scope)
+    tx.run_many(
+        """INSERT INTO entries (scope, slot, head, vector, terms) VALUES (?, ?, ?, ?, ?)
+        ON CONFLICT (scope, slot) DO UPDATE SET head = excluded.head, vector = excluded.vector""",
+        ((scope, base + entry.id, entry.head, entry.vector, entry.terms) for entry in entries),
+    )
+
+
+def delete(tx: Transaction, scope: int, ids: Iterable[int]) -> None:
+    slots = tx.many([first_slot(scope) + entry for entry in ids])
+    tx.rows("DELETE FROM entries WHERE scope = ? AND slot IN ?", (scope, slots))

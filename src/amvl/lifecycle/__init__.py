@@ -1,0 +1,1 @@
+"""Value, tiers and the policy that sets them. Nothing here touches the database."""

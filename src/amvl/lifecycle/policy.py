@@ -1,0 +1,172 @@
+"""The settings of the engine, and the five presets."""
+
+import json
+from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
+from typing import Literal, get_args
+
+from amvl import validation
+from amvl.errors import InvalidInput
+from amvl.records import Budget
+
+UNLIMITED = 2**40
+
+Reach = Literal["all", "sample", "hot"]
+
+_SHARES = (
+    "initial_value",
+    "access_reward",
+    "inject_reward",
+    "useful_reward",
+    "useless_penalty",
+    "new_share",
+)
+_THRESHOLDS = ("hot_up", "hot_down", "warm_up", "warm_down")
+_LOWEST = 1e-12  # Decay never reaches zero.
+_SPANS = ("half_life_days", "lasting_half_life_days", "fleeting_half_life_days")
+_MINIMUMS = {
+    "hot_cap": 0,
+    "pin_cap": 0,
+    "warm_sample": 0,
+    "max_vectors": 16,
+    "max_postings": 16,
+    "max_rows": 16,
+    "max_attributes": 1024,
+    "max_injected": 1,
+    "cell_size": 4,
+    "fanout": 4,
+    "chunk_size": 4,
+    "cache_mb": 1,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    """Rewards, half-lives, thresholds, caps and budgets. `docs/configuration.md` has each one."""
+
+    initial_value: float = 0.5
+    access_reward: float = 0.3
+    inject_reward: float = 0.2
+    useful_reward: float = 0.3
+    useless_penalty: float = 0.3
+    reward_all: bool = False
+
+    half_life_days: float = 30.0
+    lasting_half_life_days: float = 365.0
+    fleeting_half_life_days: float = 2.0
+
+    hot_up: float = 0.70
+    hot_down: float = 0.40
+    warm_up: float = 0.28
+    warm_down: float = 0.20
+    evict_below: float | None = None
+    ttl_days: float | None = None
+
+    hot_cap: int = 1024
+    new_share: float = 0.25
+    pin_cap: int = 512
+
+    reach: Reach = "all"
+    warm_sample: int = 8
+    max_vectors: int = 8192
+    max_postings: int = 8192
+    max_rows: int = 1024
+    max_attributes: int = 4_194_304
+    max_injected: int = 48
+
+    cell_size: int = 256
+    fanout: int = 128
+    chunk_size: int = 512
+    cache_mb: int = 256
+
+    def __post_init__(self) -> None:
+        for field in _SHARES:
+            validation.number(field, getattr(self, field), 0, 1)
+        for field in _THRESHOLDS:
+            validation.number(field, getattr(self, field), _LOWEST, 1)
+        for field in _SPANS:
+            validation.number(field, getattr(self, field), 1e-6, 1e6)
+        for field, minimum in _MINIMUMS.items():
+            validation.whole(field, getattr(self, field), minimum, UNLIMITED)
+        validation.flag("reward_all", self.reward_all)
+        validation.choice("reach", self.reach, get_args(Reach))
+        if self.ttl_days is not None:
+            validation.number("ttl_days", self.ttl_days, 1e-6, 1e6)
+        if self.evict_below is not None:
+            validation.number("evict_below", self.evict_below, _LOWEST, self.warm_down)
+        if not self.warm_down <= self.hot_down <= self.hot_up:
+            raise InvalidInput("thresholds must satisfy warm_down <= hot_down <= hot_up")
+        if not self.warm_down <= self.warm_up <= self.hot_up:
+            raise InvalidInput("thresholds must satisfy warm_down <= warm_up <= hot_up")
+
+    @classmethod
+    def preset(cls, name: str) -> "Policy":
+        """One of "default", "paper", "lru", "ttl" and "exhaustive"."""
+        return PRESETS[validation.choice("policy", name, PRESETS)]
+
+    @cached_property
+    def budget(self) -> Budget:
+        return Budget(self.max_vectors, self.max_postings, self.max_rows, self.max_attributes)
+
+    @cached_property
+    def new_cap(self) -> int:
+        """Places in the hot tier that are kept for new memories."""
+        return int(self.hot_cap * self.new_share)
+
+    @property
+    def decay(self) -> tuple[float | None, ...]:
+        """The settings that decide when a memory leaves its tier."""
+        return (
+            *(getattr(self, f) for f in _SPANS),
+            self.hot_down,
+            self.warm_down,
+            self.evict_below,
+        )
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), default=float)
+
+    @classmethod
+    def from_json(cls, saved: str) -> "Policy":
+        known = {field.name for field in fields(cls)}
+        return cls(**{name: value for name, value in json.loads(saved).items() if name in known})
+
+
+def resolve(policy: Policy | str) -> Policy:
+    return policy if isinstance(policy, Policy) else Policy.preset(policy)
+
+
+_UNBOUNDED = Policy(max_vectors=UNLIMITED, max_postings=UNLIMITED, max_attributes=UNLIMITED)
+
+PRESETS = {
+    "default": Policy(),
+    # The author's settings for AMV-L (arXiv 2603.04443).
+    "paper": replace(
+        _UNBOUNDED,
+        access_reward=0.08,
+        inject_reward=0.20,
+        useful_reward=0.08,
+        useless_penalty=0.08,
+        reward_all=True,
+        hot_down=0.62,
+        warm_up=0.45,
+        warm_down=0.25,
+        evict_below=0.20,
+        hot_cap=UNLIMITED,
+        new_share=0.0,
+        reach="sample",
+    ),
+    # Any use restores the full value, so the order of values is the order of last use.
+    "lru": replace(
+        _UNBOUNDED,
+        initial_value=1.0,
+        access_reward=1.0,
+        reward_all=True,
+        hot_down=_LOWEST,
+        warm_down=_LOWEST,
+        new_share=0.0,
+        reach="hot",
+    ),
+    "ttl": replace(_UNBOUNDED, ttl_days=30.0, hot_cap=0),
+    "exhaustive": replace(_UNBOUNDED, max_rows=65_536),
+}

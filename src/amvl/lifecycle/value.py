@@ -1,0 +1,104 @@
+"""A memory's value, and the tier that follows from it.
+
+Value decays lazily, as in the paper: V <- min(1, V * exp(-lambda * dt) + reward). Between two
+touches it only falls, so the tier now follows from the tier at the last touch and the value now.
+Decay therefore writes nothing, and a tier is right however far behind maintenance is.
+"""
+
+import math
+from dataclasses import dataclass
+from enum import IntEnum
+
+from amvl.lifecycle.policy import Policy
+from amvl.records import Tier, Volatility
+from amvl.times import DAY
+
+NEVER = 1e300
+_SLACK = 1_000  # Microseconds, so that rounding cannot make a demotion fall due too early.
+
+
+class Seat(IntEnum):
+    """Where a memory was put at its last touch. The last three make up the hot tier."""
+
+    PAST = 0
+    COLD = 1
+    WARM = 2
+    NEW = 3
+    HOT = 4
+    PINNED = 5
+
+
+TIERS: tuple[Tier, ...] = ("cold", "cold", "warm", "hot", "hot", "hot")
+
+
+@dataclass(slots=True)
+class Worth:
+    """What the lifecycle keeps for one memory."""
+
+    value: float
+    valued_at: int
+    seat: int
+    uses: int
+    last_used_at: int | None
+    volatility: Volatility
+
+
+def half_life(policy: Policy, volatility: Volatility) -> float:
+    if volatility == "normal":
+        return policy.half_life_days * DAY
+    if volatility == "lasting":
+        return policy.lasting_half_life_days * DAY
+    return policy.fleeting_half_life_days * DAY
+
+
+def value_at(policy: Policy, worth: Worth, now: int) -> float:
+    elapsed = now - worth.valued_at
+    if elapsed <= 0:  # A clock that goes back must not raise values.
+        return worth.value
+    return worth.value * math.exp2(-elapsed / half_life(policy, worth.volatility))
+
+
+def seat_for(policy: Policy, seat: int, value: float) -> int:
+    """Where decay to `value` has left a memory that was put in `seat`."""
+    if seat in (Seat.PAST, Seat.COLD, Seat.PINNED):
+        return seat
+    if value < policy.warm_down:
+        return Seat.COLD
+    return seat if seat == Seat.WARM or value >= policy.hot_down else Seat.WARM
+
+
+def promoted(policy: Policy, seat: int, value: float) -> int:
+    """The seat that `value` earns. The way up is stricter than the way down: no flapping."""
+    if seat in (Seat.PAST, Seat.PINNED):
+        return seat
+    if value >= policy.hot_up:
+        return Seat.HOT
+    seat = seat_for(policy, seat, value)
+    return Seat.WARM if seat == Seat.COLD and value >= policy.warm_up else seat
+
+
+def touch(policy: Policy, worth: Worth, now: int, change: float, uses: int = 0) -> None:
+    """Decay `worth` to `now`, add `change`, and move it to the seat that it then earns."""
+    decayed = value_at(policy, worth, now)
+    worth.value = min(1.0, max(0.0, decayed + change))
+    worth.valued_at = now
+    seat = seat_for(policy, worth.seat, min(decayed, worth.value))
+    worth.seat = promoted(policy, seat, worth.value) if change > 0 else seat
+    if uses:
+        worth.uses += uses
+        worth.last_used_at = now
+
+
+def standing(policy: Policy, worth: Worth) -> float:
+    """When decay takes the memory out of its seat.
+
+    This is ln V + lambda * t on another scale. Time never changes its order, so an index on it
+    finds the least valuable memories, and those due for demotion, by a range scan.
+    """
+    if worth.seat in (Seat.PAST, Seat.PINNED):
+        return NEVER
+    level = policy.hot_down if worth.seat > Seat.WARM else policy.warm_down
+    if worth.seat == Seat.COLD:
+        level = policy.evict_below or level
+    halvings = math.log2(max(worth.value, 1e-300) / level)
+    return worth.valued_at + halvings * half_life(policy, worth.volatility) + _SLACK

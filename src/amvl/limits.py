@@ -1,0 +1,32 @@
+"""Every limit on input. Anything past one is refused with `InvalidInput`."""
+
+TEXT_CHARS = 2_000_000
+"""A memory's text, or a query."""
+
+NAME_CHARS = 512
+"""A scope, key, speaker, conversation or id."""
+
+METADATA_CHARS = 1_000_000
+"""A memory's metadata, as JSON."""
+
+METADATA_FIELDS = 1_000
+"""Top-level fields in a memory's metadata."""
+
+NESTING = 64
+"""Levels of metadata, or of a filter."""
+
+FILTER_CLAUSES = 256
+"""Comparisons in a filter."""
+
+FILTER_VALUES = 10_000
+"""Values in all the `$in` and `$nin` lists of a filter."""
+
+HITS = 10_000
+"""`k`, `max_memories`, and the size of a page."""
+
+SCOPES_PER_REQUEST = 64
+
+DEPENDENCIES = 1_000
+"""Ids in `depends_on`."""
+
+DIMENSIONS = 16_384

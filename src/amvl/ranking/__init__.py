@@ -1,0 +1,1 @@
+"""How candidates are scored and ordered. Nothing here touches the database."""

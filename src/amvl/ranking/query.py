@@ -1,0 +1,33 @@
+"""A query, analysed once for all the scopes that it searches."""
+
+from dataclasses import dataclass
+
+from amvl.arrays import Floats
+from amvl.text import dates, terms
+
+MOST_CHARS = 4_000
+MOST_TERMS = 128
+
+
+def essence(text: str) -> str:
+    """A long message keeps its two ends, where people put the question."""
+    if len(text) <= MOST_CHARS:
+        return text
+    return f"{text[: MOST_CHARS // 2]} {text[-MOST_CHARS // 2 :]}"
+
+
+@dataclass(slots=True)
+class Query:
+    vector: Floats | None
+    terms: list[int]
+    period: dates.Period | None
+    asks_when: bool
+
+    @classmethod
+    def of(cls, text: str, vector: Floats | None, now: int) -> "Query":
+        distinct = dict.fromkeys(terms.terms(text))
+        distinct.pop(terms.MENTIONS_TIME, None)
+        kept = list(distinct)
+        if len(kept) > MOST_TERMS:
+            kept = kept[: MOST_TERMS // 2] + kept[-MOST_TERMS // 2 :]
+        return cls(vector, kept, dates.period(text, now), dates.asks_when(text))

@@ -1,0 +1,144 @@
+"""What the engine returns."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, overload
+
+Tier = Literal["hot", "warm", "cold"]
+State = Literal["active", "superseded", "expired"]
+Volatility = Literal["lasting", "normal", "fleeting"]
+
+
+@dataclass(slots=True)
+class Memory:
+    """A copy of one memory as it was when read. Changing it does not change the store."""
+
+    id: str
+    text: str
+    key: str | None
+    metadata: dict[str, Any]
+    speaker: str | None
+    conversation: str | None
+    at: datetime
+    pinned: bool
+    value: float
+    tier: Tier
+    state: State
+    volatility: Volatility
+    depends_on: tuple[str, ...]
+    created_at: datetime
+    expires_at: datetime | None
+    last_used_at: datetime | None
+    uses: int
+    tokens: int
+    scope: str
+
+
+@dataclass(slots=True)
+class ScoreParts:
+    """The terms that add up to a hit's score."""
+
+    vector: float = 0.0
+    keyword: float = 0.0
+    conversation: float = 0.0
+    speaker: float = 0.0
+    time: float = 0.0
+    prior: float = 0.0
+    recency: float = 0.0
+
+
+@dataclass(slots=True)
+class Hit:
+    """A memory that a request found. `passage` is the part of its text that matched best."""
+
+    memory: Memory
+    score: float
+    parts: ScoreParts
+    similarity: float
+    passage: str
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """The most that one request may scan."""
+
+    vectors: int
+    postings: int
+    rows: int
+    attributes: int
+
+
+@dataclass(slots=True)
+class Work:
+    """What one request cost, and whether anything was left unsearched."""
+
+    budget: Budget
+    vectors: int = 0
+    postings: int = 0
+    rows: int = 0
+    attributes: int = 0
+    exhaustive: bool = True
+    """Everything eligible was searched."""
+    filter_settled: bool = True
+    """False if fewer than k hits came back and the budget could not rule out more matches."""
+    pending_vectors: int = 0
+    """Memories that only keywords can find so far."""
+    keyword_only: bool = False
+    """The embedder failed on the query."""
+    stage_ms: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Recall(Sequence[Hit]):
+    """Hits, best first."""
+
+    hits: list[Hit]
+    work: Work
+
+    @overload
+    def __getitem__(self, index: int) -> Hit: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Hit]: ...
+    def __getitem__(self, index: int | slice) -> Hit | list[Hit]:
+        return self.hits[index]
+
+    def __iter__(self) -> Iterator[Hit]:
+        return iter(self.hits)
+
+    def __len__(self) -> int:
+        return len(self.hits)
+
+
+@dataclass(slots=True)
+class Context:
+    """A block of text for a prompt, and the memories in it."""
+
+    text: str
+    hits: list[Hit]
+    work: Work
+    tokens: int
+    omitted_pins: int
+    """Pinned memories that did not fit."""
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """Part of a listing. Pass `cursor` back for the next part; it is None after the last."""
+
+    memories: list[Memory]
+    cursor: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Stats:
+    """`count` is the current memories: `hot + warm + cold`. Pins count as hot."""
+
+    count: int = 0
+    hot: int = 0
+    warm: int = 0
+    cold: int = 0
+    pinned: int = 0
+    past: int = 0
+    """Superseded and expired memories, kept for `history` and `as_of`."""
+    pending_vectors: int = 0

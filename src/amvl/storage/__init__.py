@@ -1,0 +1,1 @@
+"""The schema, the queries on rows, and the database drivers."""

@@ -1,0 +1,50 @@
+"""What the engine needs of a database.
+
+Queries are written once, in SQL that SQLite and PostgreSQL share, with three conventions that a
+driver translates: `?` is a parameter, `IN ?` takes a list from `Transaction.many`, and
+`INDEXED BY name` or `NOT INDEXED` fixes SQLite's plan, so that it cannot change as a store grows.
+"""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from amvl.arrays import Ids
+from amvl.errors import StorageError
+
+Row = tuple[Any, ...]
+
+
+class Busy(StorageError):
+    """Another writer holds the lock."""
+
+
+class Transaction(Protocol):
+    def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]: ...
+
+    def run_many(self, sql: str, parameters: Iterable[Sequence[object]]) -> None: ...
+
+    def many(self, values: Ids | Sequence[int] | Sequence[str] | Sequence[bytes]) -> object:
+        """The parameter for an `IN ?`."""
+
+
+class Database(Protocol):
+    @property
+    def label(self) -> str:
+        """Names the store in messages."""
+
+    def read(self) -> AbstractContextManager[Transaction]:
+        """One snapshot. Never waits for a writer."""
+
+    def write(
+        self, *, durable: bool = True, wait: bool = True
+    ) -> AbstractContextManager[Transaction]:
+        """One atomic change. Without `wait`, raises `Busy` rather than queue for long."""
+
+    def purge(self) -> None:
+        """Remove the last copies of what has been deleted."""
+
+    def tidy(self) -> None:
+        """Do the driver's own background work, if any is due."""
+
+    def close(self) -> None: ...

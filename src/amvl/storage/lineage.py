@@ -1,0 +1,60 @@
+"""What hangs off a memory's row: the texts it used to have, and what it depends on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from amvl.storage.database import Transaction
+from amvl.storage.memories import Stored
+
+
+class Revision(NamedTuple):
+    replaced_at: int
+    metadata: str | None
+    text: str
+
+
+def keep_revision(tx: Transaction, scope: int, seq: int, revision: Revision) -> None:
+    tx.rows(
+        """INSERT INTO revisions (scope, seq, number, replaced_at, metadata, text)
+        SELECT ?, ?, COALESCE(MAX(number), 0) + 1, ?, ?, ? FROM revisions
+        WHERE scope = ? AND seq = ?""",
+        (scope, seq, *revision, scope, seq),
+    )
+
+
+def revisions(tx: Transaction, scope: int, seqs: Sequence[int]) -> dict[int, list[Revision]]:
+    """Each memory's earlier forms, oldest first."""
+    found: dict[int, list[Revision]] = {}
+    for seq, *revision in tx.rows(
+        """SELECT seq, replaced_at, metadata, text FROM revisions
+        WHERE scope = ? AND seq IN ? ORDER BY seq, number""",
+        (scope, tx.many(seqs)),
+    ):
+        found.setdefault(seq, []).append(Revision(*revision))
+    return found
+
+
+def _links(scope: int, rows: Sequence[Stored]) -> list[tuple[int, str, int]]:
+    return [(scope, parent, row.seq) for row in rows if row.depends_on for parent in row.parents()]
+
+
+def link(tx: Transaction, scope: int, rows: Sequence[Stored]) -> None:
+    if links := _links(scope, rows):
+        tx.run_many("INSERT INTO dependencies (scope, parent, seq) VALUES (?, ?, ?)", links)
+
+
+def dependants(tx: Transaction, scope: int, parents: Sequence[str]) -> list[int]:
+    found = tx.rows(
+        "SELECT DISTINCT seq FROM dependencies WHERE scope = ? AND parent IN ?",
+        (scope, tx.many(parents)),
+    )
+    return [seq for (seq,) in found]
+
+
+def unlink(tx: Transaction, scope: int, rows: Sequence[Stored]) -> None:
+    if links := _links(scope, rows):
+        tx.run_many("DELETE FROM dependencies WHERE scope = ? AND parent = ? AND seq = ?", links)
+
+
+def forget_revisions(tx: Transaction, scope: int, seqs: Sequence[int]) -> None:
+    tx.rows("DELETE FROM revisions WHERE scope = ? AND seq IN ?", (scope, tx.many(seqs)))

@@ -1,0 +1,183 @@
+"""The rows of memories: the truth from which every index is derived."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from operator import attrgetter
+from typing import Any
+
+from amvl.lifecycle.value import Seat, Worth
+from amvl.storage.database import Row, Transaction
+from amvl.storage.schema import SLOT_MASK, first_slot
+
+
+@dataclass(slots=True)
+class Stored:
+    """One row. Times are microseconds, and flags are 0 or 1."""
+
+    worth: Worth
+    seq: int
+    """Its number in the scope, and that of its first passage."""
+    id: str
+    standing: float
+    earned: int
+    pinned: int
+    at: int
+    timed: int
+    """The caller gave `at`."""
+    created_at: int
+    expires_at: int | None
+    superseded_at: int | None
+    ends_at: int | None
+    """When it stops being current, for whatever reason."""
+    digest: int | None
+    pending: int
+    extra_first: int
+    extra_count: int
+    key: str | None
+    speaker: str | None
+    conversation: str | None
+    depends_on: str | None
+    metadata: str | None
+    text: str
+
+    def fields(self) -> dict[str, Any]:
+        return json.loads(self.metadata) if self.metadata else {}
+
+    def parents(self) -> tuple[str, ...]:
+        return tuple(json.loads(self.depends_on)) if self.depends_on else ()
+
+    def entry_ids(self) -> list[int]:
+        return [self.seq, *range(self.extra_first, self.extra_first + self.extra_count)]
+
+    def is_current(self, now: int) -> bool:
+        return self.worth.seat != Seat.PAST and (self.ends_at is None or self.ends_at > now)
+
+
+_WORTH = [field.name for field in fields(Worth)]
+_REST = [field.name for field in fields(Stored)][2:]
+_worth_values = attrgetter(*_WORTH)
+_rest_values = attrgetter(*_REST)
+_SPLIT = len(_WORTH)
+_SEQ = f"slot & {SLOT_MASK}"
+_SELECT = f"SELECT {', '.join([*_WORTH, _SEQ, *_REST])} FROM memories"
+_COLUMNS = ["scope", "slot", *_WORTH, *_REST]
+_INSERT = f"INSERT INTO memories ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
+_SAVE_WORTH = f"""UPDATE memories NOT INDEXED SET {" = ?, ".join(_WORTH)} = ?, standing = ?,
+    earned = ? WHERE scope = ? AND slot = ?"""
+
+SEATED = "INDEXED BY memories_by_seat WHERE scope = ? AND seat"
+ENDED = "INDEXED BY memories_by_end WHERE scope = ? AND seat > 0 AND ends_at"
+EARNED = "INDEXED BY memories_earned WHERE scope = ? AND earned = 1"
+
+
+class Memories:
+    """The queries on one scope's rows. Each clause starts by naming the scope."""
+
+    __slots__ = ("_base", "_scope", "_tx")
+
+    def __init__(self, tx: Transaction, scope: int) -> None:
+        self._tx = tx
+        self._scope = scope
+        self._base = first_slot(scope)
+
+    def select(self, clause: str, *parameters: object) -> list[Stored]:
+        found = self._tx.rows(f"{_SELECT} {clause}", (self._scope, *parameters))
+        return [Stored(Worth(*row[:_SPLIT]), *row[_SPLIT:]) for row in found]
+
+    def seqs(self, clause: str, *parameters: object) -> list[int]:
+        found = self._tx.rows(f"SELECT {_SEQ} FROM memories {clause}", (self._scope, *parameters))
+        return [seq for (seq,) in found]
+
+    def scalar(self, expression: str, clause: str, *parameters: object) -> Any:
+        sql = f"SELECT {expression} FROM memories {clause}"
+        return self._tx.rows(sql, (self._scope, *parameters))[0][0]
+
+    def by_seat(self, clause: str, *parameters: object) -> list[Row]:
+        """Each seat with its number of rows."""
+        sql = f"SELECT seat, COUNT(*) FROM memories {clause} GROUP BY seat"
+        return self._tx.rows(sql, (self._scope, *parameters))
+
+    def by_seq(self, seqs: Iterable[int]) -> list[Stored]:
+        slots = self._tx.many([self._base + seq for seq in seqs])
+        return self.select("NOT INDEXED WHERE scope = ? AND slot IN ?", slots)
+
+    def by_id(self, ids: Sequence[str]) -> list[Stored]:
+        clause = "INDEXED BY memories_by_id WHERE scope = ? AND id IN ?"
+        return self.select(clause, self._tx.many(ids))
+
+    def by_digest(self, digests: Sequence[int]) -> list[Stored]:
+        clause = """INDEXED BY memories_by_digest
+            WHERE scope = ? AND digest IS NOT NULL AND digest IN ?"""
+        return self.select(clause, self._tx.many(digests))
+
+    def versions(self, key: str) -> list[Stored]:
+        """Every memory with this key, oldest first."""
+        clause = "INDEXED BY memories_by_key WHERE scope = ? AND key = ? ORDER BY at, slot"
+        return self.select(clause, key)
+
+    def version_beside(self, key: str, at: int, seq: int, *, later: bool) -> Stored | None:
+        """The next version of `key`, before or after the place of (`at`, `seq`)."""
+        side, order = (">", "ASC") if later else ("<", "DESC")
+        found = self.select(
+            f"""INDEXED BY memories_by_key WHERE scope = ? AND key = ? AND (at, slot) {side} (?, ?)
+            ORDER BY at {order}, slot {order} LIMIT 1""",
+            key,
+            at,
+            self._base + seq,
+        )
+        return found[0] if found else None
+
+    def turns(self, conversation: str, first: int, last: int, margin: int) -> list[list[int]]:
+        """Live turns, in order: `margin` before `first`, those up to `last`, `margin` after."""
+        clause = """INDEXED BY memories_by_conversation
+            WHERE scope = ? AND conversation = ? AND seat > 0 AND slot"""
+        low, high = self._base + first, self._base + last
+        before = self.seqs(f"{clause} < ? ORDER BY slot DESC LIMIT ?", conversation, low, margin)
+        within = self.seqs(f"{clause} BETWEEN ? AND ? ORDER BY slot", conversation, low, high)
+        after = self.seqs(f"{clause} > ? ORDER BY slot LIMIT ?", conversation, high, margin)
+        return [before[::-1], within, after]
+
+    def between(self, after: int, before: int, limit: int, *, backward: bool) -> list[Stored]:
+        return self.select(
+            f"""NOT INDEXED WHERE scope = ? AND slot > ? AND slot < ?
+            ORDER BY slot {"DESC" if backward else "ASC"} LIMIT ?""",
+            self._base + after,
+            self._base + before,
+            limit,
+        )
+
+    def pending(self, after: int, limit: int) -> list[Stored]:
+        clause = """INDEXED BY memories_pending WHERE scope = ? AND pending = 1 AND slot > ?
+            ORDER BY slot LIMIT ?"""
+        return self.select(clause, self._base + after, limit)
+
+    def insert(self, rows: Iterable[Stored]) -> None:
+        self._tx.run_many(
+            _INSERT,
+            (
+                (self._scope, self._base + row.seq, *_worth_values(row.worth), *_rest_values(row))
+                for row in rows
+            ),
+        )
+
+    def save_worth(self, rows: Iterable[Stored]) -> None:
+        self._tx.run_many(
+            _SAVE_WORTH,
+            (
+                (*_worth_values(r.worth), r.standing, r.earned, self._scope, self._base + r.seq)
+                for r in rows
+            ),
+        )
+
+    def mark_embedded(self, rows: Iterable[Stored]) -> None:
+        self._tx.run_many(
+            "UPDATE memories NOT INDEXED SET pending = 0 WHERE scope = ? AND slot = ?",
+            ((self._scope, self._base + row.seq) for row in rows),
+        )
+
+    def delete(self, rows: Sequence[Stored]) -> None:
+        slots = self._tx.many([self._base + row.seq for row in rows])
+        self._tx.rows(
+            "DELETE FROM memories NOT INDEXED WHERE scope = ? AND slot IN ?", (self._scope, slots)
+        )

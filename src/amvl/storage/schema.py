@@ -1,0 +1,108 @@
+"""The tables, and the numbered migrations that make them. `docs/storage.md` explains each."""
+
+from collections.abc import Sequence
+
+from amvl.errors import StorageError
+from amvl.storage.database import Transaction
+
+# Each driver fills in its own words for the names in braces.
+_FIRST = (
+    "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    """CREATE TABLE scopes (
+        name TEXT PRIMARY KEY, id BIGINT NOT NULL, version BIGINT NOT NULL,
+        generation BIGINT NOT NULL, next_entry BIGINT NOT NULL, next_node BIGINT NOT NULL,
+        live BIGINT NOT NULL, past BIGINT NOT NULL, pending BIGINT NOT NULL,
+        entries BIGINT NOT NULL, next_end BIGINT, due_at BIGINT
+    ) {clustered}""",
+    "CREATE INDEX scopes_by_due ON scopes (due_at) WHERE due_at IS NOT NULL",
+    """CREATE TABLE memories (
+        slot {slot}, scope BIGINT NOT NULL, id TEXT NOT NULL,
+        value {float} NOT NULL, valued_at BIGINT NOT NULL, seat INTEGER NOT NULL,
+        uses BIGINT NOT NULL, last_used_at BIGINT, volatility TEXT NOT NULL,
+        standing {float} NOT NULL, earned INTEGER NOT NULL, pinned INTEGER NOT NULL,
+        at BIGINT NOT NULL, timed INTEGER NOT NULL, created_at BIGINT NOT NULL,
+        expires_at BIGINT, superseded_at BIGINT, ends_at BIGINT, digest BIGINT,
+        pending INTEGER NOT NULL, extra_first BIGINT NOT NULL, extra_count INTEGER NOT NULL,
+        key TEXT, speaker TEXT, conversation TEXT, depends_on TEXT, metadata TEXT,
+        text TEXT NOT NULL {slot_key}
+    )""",
+    "CREATE UNIQUE INDEX memories_by_id ON memories (scope, id)",
+    "CREATE INDEX memories_by_seat ON memories (scope, seat, standing)",
+    "CREATE INDEX memories_by_digest ON memories (scope, digest) WHERE digest IS NOT NULL",
+    "CREATE INDEX memories_by_key ON memories (scope, key, at, slot) WHERE key IS NOT NULL",
+    """CREATE INDEX memories_by_conversation ON memories (scope, conversation, slot)
+        WHERE conversation IS NOT NULL AND seat > 0""",
+    """CREATE INDEX memories_by_end ON memories (scope, ends_at)
+        WHERE ends_at IS NOT NULL AND seat > 0""",
+    "CREATE INDEX memories_pending ON memories (scope, slot) WHERE pending = 1",
+    "CREATE INDEX memories_earned ON memories (scope, standing) WHERE earned = 1",
+    """CREATE TABLE revisions (
+        scope BIGINT NOT NULL, seq BIGINT NOT NULL, number INTEGER NOT NULL,
+        replaced_at BIGINT NOT NULL, metadata TEXT, text TEXT NOT NULL,
+        PRIMARY KEY (scope, seq, number)
+    )""",
+    """CREATE TABLE dependencies (
+        scope BIGINT NOT NULL, parent TEXT NOT NULL, seq BIGINT NOT NULL,
+        PRIMARY KEY (scope, parent, seq)
+    ) {clustered}""",
+    """CREATE TABLE entries (
+        slot {slot}, scope BIGINT NOT NULL, head {blob} NOT NULL, vector {blob},
+        terms {blob} NOT NULL {slot_key}
+    )""",
+    "CREATE TABLE nodes (slot {slot}, scope BIGINT NOT NULL, body {blob} NOT NULL {slot_key})",
+    """CREATE TABLE placements (
+        scope BIGINT NOT NULL, shelf INTEGER NOT NULL, member BIGINT NOT NULL,
+        node BIGINT NOT NULL, PRIMARY KEY (scope, shelf, member)
+    ) {clustered}""",
+    """CREATE TABLE postings (
+        scope BIGINT NOT NULL, upto BIGINT NOT NULL, term BIGINT NOT NULL,
+        total BIGINT NOT NULL, sealed_upto BIGINT NOT NULL, body {blob} NOT NULL
+    )""",
+    "CREATE UNIQUE INDEX postings_by_term ON postings (scope, term, upto)",
+    """CREATE TABLE attributes (
+        scope BIGINT NOT NULL, field BIGINT NOT NULL, code {blob} NOT NULL, seq BIGINT NOT NULL,
+        PRIMARY KEY (scope, field, code, seq)
+    ) {clustered}""",
+    """CREATE TABLE blocks (
+        scope BIGINT NOT NULL, field BIGINT NOT NULL, number BIGINT NOT NULL,
+        body {blob} NOT NULL, PRIMARY KEY (scope, field, number)
+    )""",
+    """CREATE TABLE changes (
+        slot {slot}, scope BIGINT NOT NULL, version BIGINT NOT NULL, body {blob} {slot_key}
+    )""",
+)
+
+MIGRATIONS: Sequence[Sequence[str]] = (_FIRST,)
+"""Migration n takes a store from format n to n + 1. A released one is never edited."""
+
+SLOTTED_TABLES = ("memories", "entries", "nodes", "changes")
+KEYED_TABLES = ("revisions", "dependencies", "placements", "postings", "attributes", "blocks")
+
+SLOT_BITS = 32
+SLOT_MASK = (1 << SLOT_BITS) - 1
+
+
+def first_slot(scope: int) -> int:
+    """A slot is a scope's id and a number within it, as one integer: SQLite's fastest key."""
+    return scope << SLOT_BITS
+
+
+def slot_range(scope: int) -> tuple[int, int]:
+    return first_slot(scope), first_slot(scope) + SLOT_MASK
+
+
+def is_current(label: str, version: int) -> bool:
+    if version > len(MIGRATIONS):
+        raise StorageError(
+            f"{label} has format {version}, and this amvl reads up to {len(MIGRATIONS)}. "
+            "Upgrade amvl to open it."
+        )
+    return version == len(MIGRATIONS)
+
+
+def migrate(tx: Transaction, version: int, words: dict[str, str]) -> int:
+    """Bring the tables from format `version` to the current one, and return that."""
+    for migration in MIGRATIONS[version:]:
+        for statement in migration:
+            tx.rows(statement.format(**words))
+    return len(MIGRATIONS)

@@ -1,0 +1,282 @@
+"""The SQLite driver: one file in WAL mode, shared by threads and processes."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import apsw
+import numpy as np
+
+from amvl.arrays import Ids
+from amvl.errors import StorageError
+from amvl.forks import reset_after_fork
+from amvl.storage import schema, scrub
+from amvl.storage.database import Busy, Row, Transaction
+from amvl.storage.pool import Pool
+
+APPLICATION_ID = int.from_bytes(b"amvl")
+LOCK_WAIT_SECONDS = 120.0
+_BRIEF_WAIT_SECONDS = 0.02
+_PURGE_WAIT_SECONDS = 1.0
+_TIDY_PAGES = 2_000  # The background thread checkpoints a log this long.
+_OVERDUE_PAGES = 12_000  # A writer that outruns that thread does it itself.
+_CACHE_KB = {"read": 16_384, "write": 65_536, "checkpoint": 64}
+
+_WORDS = {
+    "slot": "INTEGER PRIMARY KEY",
+    "slot_key": "",
+    "blob": "BLOB",
+    "float": "REAL",
+    "clustered": "WITHOUT ROWID",
+}
+_CAUSES: dict[type[Exception], str] = {
+    apsw.FullError: "the disk is full, and the change was not made",
+    apsw.IOError: "the disk failed or is full",
+    apsw.ReadOnlyError: "the file or its folder is read-only",
+    apsw.CantOpenError: "the file cannot be opened; check its folder's permissions",
+    apsw.NotADBError: "the file is not an amvl store",
+    apsw.CorruptError: "the file is damaged or cut short",
+}
+
+
+@lru_cache(maxsize=512)
+def _dialect(sql: str) -> str:
+    # A slot includes its scope, and is a key by itself.
+    return sql.replace(" IN ?", " IN carray(?)").replace(
+        "CONFLICT (scope, slot)", "CONFLICT (slot)"
+    )
+
+
+class _Connection:
+    def __init__(self, path: Path, role: str) -> None:
+        vfs = scrub.vfs().name if role == "checkpoint" else None
+        self.raw = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE, vfs=vfs)
+        self.patience = LOCK_WAIT_SECONDS
+        self.durable = True
+        self._waiting_since = 0.0
+        self.raw.set_busy_handler(self._keep_waiting)
+        # Only the scrubbing connection may checkpoint.
+        self.raw.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, role != "checkpoint")
+        self.raw.wal_autocheckpoint(0)
+        self._cursor = self.raw.cursor()
+        self.rows(
+            f"""PRAGMA secure_delete = ON; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;
+            PRAGMA cache_size = -{_CACHE_KB[role]}; PRAGMA max_page_count = {scrub.MAX_PAGES};
+            PRAGMA journal_size_limit = {_OVERDUE_PAGES * scrub.PAGE_SIZE}"""
+        )
+
+    def _keep_waiting(self, tries: int) -> bool:
+        # SQLite's own handler backs off to 100 ms, which lets a busy writer starve the others.
+        if tries == 0:
+            self._waiting_since = time.monotonic()
+        time.sleep(0.0005)
+        return time.monotonic() - self._waiting_since < self.patience
+
+    def insist(self, action: Callable[[], object]) -> None:
+        """Wait for the few locks that SQLite does not call the busy handler for."""
+        deadline = time.monotonic() + self.patience
+        while True:
+            try:
+                action()
+                return
+            except apsw.BusyError:
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(0.0005)
+
+    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        return self._cursor.execute(_dialect(sql), parameters).fetchall()
+
+    def run_many(self, sql: str, parameters: Iterable[Sequence[Any]]) -> None:
+        self._cursor.executemany(_dialect(sql), parameters)
+
+    def many(self, values: Ids | Sequence[int] | Sequence[str] | Sequence[bytes]) -> object:
+        if len(values) == 0:
+            return None
+        items: Any = values
+        if isinstance(items[0], str | bytes):
+            return apsw.carray(tuple(items))
+        return apsw.carray(np.ascontiguousarray(items, np.int64).data)
+
+    def finish(self) -> None:
+        """End whatever an error or an interrupt left open."""
+        if self.raw.in_transaction:
+            self.raw.execute("ROLLBACK")
+
+    def close(self) -> None:
+        self._cursor.close(force=True)
+        self.raw.set_busy_handler(None)
+        self.raw.close(force=True)
+
+
+class _Snapshot:
+    """`SqliteDatabase.read`, as a class because every request pays for it."""
+
+    __slots__ = ("_connection", "_database")
+
+    def __init__(self, database: "SqliteDatabase") -> None:
+        self._database = database
+
+    def __enter__(self) -> Transaction:
+        self._connection = self._database.pool.borrow("read")
+        try:
+            self._connection.rows("BEGIN")
+        except BaseException as error:
+            self.__exit__(None, error, None)
+            raise
+        return self._connection
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        try:
+            self._connection.finish()
+        finally:
+            self._database.pool.give_back("read", self._connection)
+        if isinstance(error, apsw.Error):
+            raise self._database.translate(error) from error
+
+
+class SqliteDatabase:
+    def __init__(self, path: Path) -> None:
+        self.path = path.expanduser().absolute()
+        self.label = str(self.path)
+        self.pool = Pool(self._connect, ("read", "write", "checkpoint"))
+        self.reset_in_child()
+        reset_after_fork(self)
+        try:
+            self._create_file()
+            self._migrate()
+        except BaseException:
+            self.pool.close()
+            raise
+        # A process that was killed may have left deleted text in the log.
+        self._purge_due = True
+
+    def reset_in_child(self) -> None:
+        self._write_lock = threading.Lock()
+        self._checkpoint_lock = threading.Lock()
+        self._log_pages = 0
+
+    def translate(self, error: apsw.Error) -> StorageError:
+        if isinstance(error, apsw.BusyError):
+            return Busy(f"{self.label}: another process has held the write lock for too long")
+        return StorageError(f"{self.label}: {_CAUSES.get(type(error), 'SQLite failed')} ({error})")
+
+    def _connect(self, role: str) -> _Connection:
+        try:
+            return _Connection(self.path, role)
+        except apsw.Error as error:
+            raise self.translate(error) from error
+
+    @contextmanager
+    def _borrow(self, role: str, patience: float = LOCK_WAIT_SECONDS) -> Iterator[_Connection]:
+        connection = self.pool.borrow(role)
+        connection.patience = patience
+        try:
+            try:
+                yield connection
+            finally:
+                connection.finish()
+        except apsw.Error as error:
+            raise self.translate(error) from error
+        finally:
+            self.pool.give_back(role, connection)
+
+    def _create_file(self) -> None:
+        """Make the file private to its owner. SQLite gives the log the same permissions."""
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            # Closing a descriptor drops this process's locks on the file, so never open an old one.
+            with suppress(FileExistsError):
+                os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        except OSError as error:
+            raise StorageError(f"cannot create {self.label}: {error.strerror}") from error
+        if self.path.is_dir():
+            raise StorageError(f"{self.label} is a folder; a store is a file")
+
+    def _format(self, tx: Transaction) -> int:
+        application = tx.rows("PRAGMA application_id")[0][0]
+        if application != APPLICATION_ID and tx.rows("SELECT 1 FROM sqlite_schema LIMIT 1"):
+            raise StorageError(f"{self.label} is a SQLite database, but not an amvl store")
+        return int(tx.rows("PRAGMA user_version")[0][0])
+
+    def _migrate(self) -> None:
+        with self.read() as tx:
+            current = schema.is_current(self.label, self._format(tx))
+            logged = tx.rows("PRAGMA journal_mode") == [("wal",)]
+        if not logged:
+            self._start_log()
+        if not current:
+            with self.write() as tx:
+                version = schema.migrate(tx, self._format(tx), _WORDS)
+                tx.rows(f"PRAGMA application_id = {APPLICATION_ID}")
+                tx.rows(f"PRAGMA user_version = {version}")
+
+    def _start_log(self) -> None:
+        with self._borrow("write") as connection:
+            connection.rows(f"PRAGMA page_size = {scrub.PAGE_SIZE}")
+            connection.insist(lambda: connection.rows("PRAGMA journal_mode = WAL"))
+
+    def read(self) -> _Snapshot:
+        return _Snapshot(self)
+
+    @contextmanager
+    def write(self, *, durable: bool = True, wait: bool = True) -> Iterator[Transaction]:
+        patience = LOCK_WAIT_SECONDS if wait else _BRIEF_WAIT_SECONDS
+        lock = self._write_lock
+        if not lock.acquire(timeout=patience):
+            raise Busy(f"{self.label}: another thread has held the write lock for too long")
+        try:
+            with self._borrow("write", patience) as connection:
+                if connection.durable != durable:
+                    connection.rows(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                    connection.durable = durable
+                connection.raw.set_wal_hook(self._note_log_length)
+                connection.rows("BEGIN IMMEDIATE")
+                yield connection
+                connection.rows("COMMIT")
+            if self._log_pages > _OVERDUE_PAGES:
+                self._checkpoint(apsw.SQLITE_CHECKPOINT_RESTART, _BRIEF_WAIT_SECONDS)
+        finally:
+            lock.release()
+
+    def _note_log_length(self, connection: apsw.Connection, name: str, pages: int) -> int:
+        self._log_pages = pages
+        return apsw.SQLITE_OK
+
+    def _checkpoint(self, mode: int, patience: float) -> bool:
+        """Copy the log into the file. Failure loses nothing: the log stays, and is tried again."""
+        with (
+            self._checkpoint_lock,
+            suppress(StorageError),
+            self._borrow("checkpoint", patience) as connection,
+        ):
+            connection.rows("PRAGMA user_version")  # Opens the log.
+            connection.insist(lambda: connection.raw.wal_checkpoint(mode=mode))
+            if mode != apsw.SQLITE_CHECKPOINT_PASSIVE:
+                self._log_pages = 0
+            return True
+        return False
+
+    def purge(self, patience: float = _PURGE_WAIT_SECONDS) -> None:
+        """Empty the log. If a reader holds that up, `tidy` finishes the job."""
+        self._purge_due = False
+        if not self._checkpoint(apsw.SQLITE_CHECKPOINT_TRUNCATE, patience):
+            self._purge_due = True
+
+    def tidy(self) -> None:
+        if self._purge_due or self._log_pages > _TIDY_PAGES:
+            # The first pass does the bulk without stopping writers.
+            self._checkpoint(apsw.SQLITE_CHECKPOINT_PASSIVE, 0)
+            if self._purge_due:
+                self.purge(_BRIEF_WAIT_SECONDS)
+            else:
+                self._checkpoint(apsw.SQLITE_CHECKPOINT_RESTART, _BRIEF_WAIT_SECONDS)
+
+    def close(self) -> None:
+        self.purge(_BRIEF_WAIT_SECONDS if self._purge_due else 0)
+        self.pool.close()

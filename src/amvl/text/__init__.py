@@ -1,0 +1,1 @@
+"""Terms, passages, dates and token counts. Nothing here touches the database."""

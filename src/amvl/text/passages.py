@@ -1,0 +1,32 @@
+"""Long text is searched as overlapping passages, so that a fact deep inside is still found."""
+
+import re
+
+WHOLE_CHARS = 800
+PASSAGE_CHARS = 500
+OVERLAP_CHARS = 80
+
+_SENTENCE_END = re.compile(r"[.!?]\s+|[。！？\n]\s*")
+_SPACE = re.compile(r"\s+")
+
+
+def _boundaries(text: str, low: int, high: int) -> list[int]:
+    """Where a passage may begin or end: after sentences, else after words."""
+    for pattern in (_SENTENCE_END, _SPACE):
+        if found := [match.end() for match in pattern.finditer(text, low, high)]:
+            return found
+    return []
+
+
+def spans(text: str) -> list[tuple[int, int]]:
+    """Start and end of each passage. Together they cover the text."""
+    if len(text) <= WHOLE_CHARS:
+        return [(0, len(text))]
+    found = []
+    start = 0
+    while len(text) - start > PASSAGE_CHARS:
+        limit = start + PASSAGE_CHARS
+        end = max(_boundaries(text, start + PASSAGE_CHARS // 2, limit), default=limit)
+        found.append((start, end))
+        start = min(_boundaries(text, end - OVERLAP_CHARS, end), default=end - OVERLAP_CHARS)
+    return [*found, (start, len(text))]

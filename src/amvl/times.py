@@ -1,0 +1,21 @@
+"""Times are aware datetimes outside the engine and whole Unix microseconds inside it."""
+
+from datetime import UTC, datetime, timedelta
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def to_micros(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MICROSECOND
+
+
+def to_datetime(micros: int) -> datetime:
+    return _EPOCH + _MICROSECOND * micros
+
+
+EARLIEST = to_micros(datetime.min.replace(tzinfo=UTC))
+LATEST = to_micros(datetime.max.replace(tzinfo=UTC))
