@@ -47,4 +47,7 @@ class Database(Protocol):
     def tidy(self) -> None:
         """Do the driver's own background work, if any is due."""
 
+    def problems(self) -> list[str]:
+        """Damage that the database finds in its own files."""
+
     def close(self) -> None: ...

@@ -50,6 +50,11 @@ class Stored:
     def entry_ids(self) -> list[int]:
         return [self.seq, *range(self.extra_first, self.extra_first + self.extra_count)]
 
+    def own_end(self) -> int | None:
+        """When it ends, leaving aside what it depends on."""
+        ends = (self.expires_at, self.superseded_at)
+        return min((end for end in ends if end is not None), default=None)
+
     def is_current(self, now: int) -> bool:
         return self.worth.seat != Seat.PAST and (self.ends_at is None or self.ends_at > now)
 

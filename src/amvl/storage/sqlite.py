@@ -268,6 +268,14 @@ class SqliteDatabase:
         if not self._checkpoint(apsw.SQLITE_CHECKPOINT_TRUNCATE, patience):
             self._purge_due = True
 
+    def problems(self) -> list[str]:
+        with self.read() as tx:
+            try:
+                found = [message for (message,) in tx.rows("PRAGMA integrity_check(20)")]
+            except apsw.CorruptError as error:
+                found = [str(error)]
+        return [f"SQLite: {message}" for message in found if message != "ok"]
+
     def tidy(self) -> None:
         if self._purge_due or self._log_pages > _TIDY_PAGES:
             # The first pass does the bulk without stopping writers.

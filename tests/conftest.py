@@ -1,0 +1,57 @@
+"""Fixtures for every test. A store opened through them is checked when its test ends."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pytest
+from support import Clock, WordEmbedder
+
+import amvl
+
+
+@pytest.fixture(autouse=True)
+def _away_from_the_real_store(monkeypatch: pytest.MonkeyPatch, tmp_path: Path) -> None:
+    monkeypatch.setenv("AMVL_STORE", str(tmp_path / "default.db"))
+
+
+@pytest.fixture
+def target(tmp_path: Path) -> str:
+    """Where a fresh store can be made."""
+    return str(tmp_path / "store.db")
+
+
+@pytest.fixture
+def clock() -> Clock:
+    return Clock()
+
+
+@pytest.fixture
+def open_store(target: str, clock: Clock) -> Iterator[Callable[..., amvl.Store]]:
+    """Opens a handle on `target`. Takes the keyword arguments of `amvl.open`."""
+    opened: set[str] = set()
+    with ExitStack() as handles:
+
+        def open_one(**kwargs: Any) -> amvl.Store:
+            defaults = {"target": target, "embedder": WordEmbedder(), "clock": clock}
+            arguments = defaults | kwargs
+            store = handles.enter_context(amvl.open(**arguments))
+            opened.add(arguments["target"])
+            return store
+
+        yield open_one
+    # Through a new handle, since the test may have closed its own.
+    for location in opened:
+        with amvl.open(location, clock=clock) as store:
+            assert store.check() == []
+
+
+@pytest.fixture
+def store(open_store: Callable[..., amvl.Store]) -> amvl.Store:
+    return open_store()
+
+
+@pytest.fixture
+def scope(store: amvl.Store) -> amvl.Scope:
+    return store.scope("alice")
