@@ -1,0 +1,1 @@
+"""Benchmarks of the real engine. Data sets are given as paths; none ships with amvl."""

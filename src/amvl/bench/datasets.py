@@ -1,0 +1,137 @@
+"""The public data sets, read into memories and questions. `docs/performance.md` credits them."""
+
+import csv
+import json
+import lzma
+import random
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import groupby
+from pathlib import Path
+from typing import Any, Literal
+
+from amvl.errors import InvalidInput
+
+Item = dict[str, Any]
+"""The arguments of one `add`."""
+
+Placement = Literal["first", "last", "scattered"]
+PLACEMENTS: tuple[Placement, ...] = ("first", "last", "scattered")
+
+_TURN_ID = re.compile(r"D\d+:\d+")
+_SITTING = re.compile(r"session_(\d+)")
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    evidence: frozenset[int]
+    """Positions of the items that answer it."""
+
+
+@dataclass(frozen=True)
+class Corpus:
+    name: str
+    items: list[Item]
+    questions: list[Question]
+
+    @property
+    def texts(self) -> list[str]:
+        return [item["text"] for item in self.items]
+
+
+@contextmanager
+def _reading(path: Path, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InvalidInput(f"cannot read {path}: {error.strerror}") from error
+    except (ValueError, LookupError, TypeError, lzma.LZMAError) as error:
+        raise InvalidInput(f"{path} is not {kind}: {type(error).__name__}: {error}") from error
+
+
+def locomo(path: Path) -> list[Corpus]:
+    """One corpus for each conversation, with its questions of categories 1 to 4."""
+    with _reading(path, "LoCoMo's JSON file"):
+        return [_conversation(sample) for sample in json.loads(path.read_bytes())]
+
+
+def _conversation(sample: dict[str, Any]) -> Corpus:
+    record, items = sample["conversation"], []
+    positions: dict[str, int] = {}
+    for number in sorted(int(match[1]) for name in record if (match := _SITTING.fullmatch(name))):
+        date = record[f"session_{number}_date_time"]
+        at = datetime.strptime(date, "%I:%M %p on %d %B, %Y").replace(tzinfo=UTC)
+        for turn in record[f"session_{number}"]:
+            caption = f" [shares {turn['blip_caption']}]" if turn.get("blip_caption") else ""
+            positions[turn["dia_id"]] = len(items)
+            items.append(
+                {
+                    "text": f"{turn['speaker']}: {turn['text']}{caption}",
+                    "speaker": turn["speaker"],
+                    "conversation": f"{sample['sample_id']}/{number}",
+                    "at": at,
+                }
+            )
+    questions = []
+    for pair in sample["qa"]:
+        named = _TURN_ID.findall(" ".join(pair["evidence"]))
+        evidence = frozenset(positions[id] for id in named if id in positions)
+        if evidence and pair["category"] in (1, 2, 3, 4):
+            questions.append(Question(pair["question"], evidence))
+    return Corpus(sample["sample_id"], items, questions)
+
+
+def paraphrases(path: Path, background: Corpus) -> Corpus:
+    """Each fact after a conversation's turns, with a question that shares almost no word."""
+    with _reading(path, "a table of fact and question"), path.open(encoding="utf-8-sig") as file:
+        rows = csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
+        pairs = [(row["fact"], row["question"]) for row in rows]
+    first = len(background.items)
+    return Corpus(
+        "paraphrases",
+        [*background.items, *({"text": fact} for fact, _ in pairs)],
+        [Question(text, frozenset([first + index])) for index, (_, text) in enumerate(pairs)],
+    )
+
+
+def filler(path: Path, count: int) -> list[str]:
+    """`count` distinct texts: the file's lines, then random pairs of them."""
+    with _reading(path, "lines of text, plain or .xz"):
+        raw = path.read_bytes()
+        lines = (lzma.decompress(raw) if path.suffix == ".xz" else raw).decode().splitlines()
+    texts = dict.fromkeys(line for line in lines if line.strip())
+    lines, choose = list(texts), random.Random(0).choice
+    if len(lines) ** 2 < 2 * count:
+        raise InvalidInput(f"{path} has too few lines to make {count:,} texts")
+    while len(texts) < count:
+        texts[f"{choose(lines)} {choose(lines)}"] = None
+    return list(texts)[:count]
+
+
+def buried(conversations: list[Corpus], texts: list[str], size: int, where: Placement) -> Corpus:
+    """The conversations that fit in `size` memories, in one corpus with filler up to that."""
+    turns: list[Item] = []
+    questions: list[Question] = []
+    for part in conversations:
+        if len(turns) + len(part.items) <= size:
+            shift = len(turns)
+            questions += [
+                Question(q.text, frozenset(shift + at for at in q.evidence)) for q in part.questions
+            ]
+            turns += part.items
+    padding = [{"text": text} for text in texts[: size - len(turns)]]
+    sittings = [list(group) for _, group in groupby(turns, lambda turn: turn["conversation"])]
+    items: list[Item] = []
+    places: list[int] = []
+    used = 0
+    for index, sitting in enumerate(sittings):
+        share = {"first": 0, "last": 1, "scattered": index / len(sittings)}[where]
+        items += padding[used : (used := int(len(padding) * share))]
+        places += range(len(items), len(items) + len(sitting))
+        items += sitting
+    moved = [Question(q.text, frozenset(places[at] for at in q.evidence)) for q in questions]
+    return Corpus(f"{size} {where}", items + padding[used:], moved)

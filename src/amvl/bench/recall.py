@@ -1,0 +1,118 @@
+"""`amvl bench recall`: does the right memory come back?"""
+
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import amvl
+from amvl.arrays import Floats
+from amvl.bench import datasets, vectors
+from amvl.bench.datasets import Corpus, Question
+
+_BACKGROUND = "conv-41"
+
+# Model-written, and meant to bear on nothing in a personal conversation.
+UNRELATED = """
+What is the boiling point of ethanol?
+How many moons does Neptune have?
+Convert 72 inches to centimetres.
+Explain the difference between TCP and UDP.
+Who wrote the Iliad?
+What is the derivative of the hyperbolic tangent?
+How does a transistor amplify a signal?
+Which treaty ended the Thirty Years' War?
+Write a regular expression for hexadecimal numbers.
+What is the capital of Mongolia?
+How are igneous rocks formed?
+Sort these integers in descending order: 4, 19, 7.
+What does the Krebs cycle produce?
+Why is the sky blue?
+Define the term amortisation.
+How deep is the Mariana Trench?
+What is a Fourier transform?
+Give a synonym for ubiquitous.
+How does plate tectonics cause earthquakes?
+What is the atomic number of tungsten?
+Summarise the rules of contract bridge.
+How do I reverse a linked list?
+When did the Western Roman Empire fall?
+What is the square root of 1764?
+How does public-key cryptography work?
+Name the layers of the atmosphere.
+What distinguishes a sonnet from a villanelle?
+How is stainless steel made?
+What causes a solar eclipse?
+Prove that there are infinitely many primes.
+""".strip().splitlines()  # noqa: SIM905
+
+
+def share_found(question: Question, ids: Sequence[str], returned: Iterable[str]) -> float:
+    found = set(returned)
+    return fmean(ids[position] in found for position in question.evidence)
+
+
+def recall_at_ten(
+    scope: amvl.Scope, ids: Sequence[str], questions: Sequence[Question], queries: Floats
+) -> list[float]:
+    """For each question, the share of its evidence among ten hits."""
+    results = (
+        scope.recall(question.text, vector=vector, learn=False)
+        for question, vector in zip(questions, queries, strict=True)
+    )
+    return [
+        share_found(question, ids, (hit.memory.id for hit in hits))
+        for question, hits in zip(questions, results, strict=True)
+    ]
+
+
+def _load(store: amvl.Store, corpus: Corpus) -> tuple[amvl.Scope, list[str], Floats]:
+    scope = store.scope(corpus.name)
+    ids = scope.add_many(vectors.with_vectors(store.embedder, corpus))
+    return scope, ids, vectors.question_vectors(store.embedder, corpus)
+
+
+def _paraphrases(store: amvl.Store, corpus: Corpus) -> dict[str, Any]:
+    scope, ids, queries = _load(store, corpus)
+    blocks = [scope.context(question.text, learn=False) for question in corpus.questions]
+    strays = [len(scope.context(question, learn=False).hits) for question in UNRELATED]
+    return {
+        "questions": len(queries),
+        "recall": fmean(recall_at_ten(scope, ids, corpus.questions, queries)),
+        "in_context": fmean(
+            share_found(question, ids, (hit.memory.id for hit in block.hits))
+            for question, block in zip(corpus.questions, blocks, strict=True)
+        ),
+        "lines_in_context": fmean(len(block.hits) for block in blocks),
+        "unrelated_injected": fmean(count > 0 for count in strays),
+        "unrelated_lines": fmean(strays),
+    }
+
+
+def run(
+    locomo: Path, paraphrase: Path | None, embedder: str, policy: str, say: Callable[[str], None]
+) -> dict[str, Any]:
+    conversations = datasets.locomo(locomo)
+    report: dict[str, Any] = {"embedder": embedder, "policy": policy}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        amvl.open(Path(folder, "bench.db"), embedder=embedder, policy=policy) as store,
+    ):
+        scores = []
+        for corpus in conversations:
+            say(corpus.name)
+            scope, ids, queries = _load(store, corpus)
+            scores.append(recall_at_ten(scope, ids, corpus.questions, queries))
+        half = (len(scores) + 1) // 2
+        parts = {"recall": scores, "first_half": scores[:half], "second_half": scores[half:]}
+        report["locomo"] = {"questions": sum(map(len, scores))} | {
+            name: fmean(score for own in part for score in own)
+            for name, part in parts.items()
+            if part
+        }
+        if paraphrase is not None:
+            say("paraphrases")
+            background = next((c for c in conversations if c.name == _BACKGROUND), conversations[0])
+            report["paraphrases"] = _paraphrases(store, datasets.paraphrases(paraphrase, background))
+    return report
