@@ -1,21 +1,7 @@
 """Long-term memory for LLM agents: bounded search that still finds old facts."""
 
-from amvl.embedding import Embedder
-from amvl.engine.scope import Scope
-from amvl.engine.store import Store, open
-from amvl.errors import (
-    EmbedderMismatch,
-    EmbeddingError,
-    EmbeddingWarning,
-    Error,
-    InvalidInput,
-    MissingExtra,
-    NotFound,
-    PinsOmittedWarning,
-    StorageError,
-)
-from amvl.lifecycle.policy import Policy
-from amvl.records import Budget, Context, Hit, Memory, Page, Recall, ScoreParts, Stats, Work
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 __all__ = [
     "Budget",
@@ -42,3 +28,42 @@ __all__ = [
     "Work",
     "open",
 ]
+
+if TYPE_CHECKING:
+    from amvl import aio as aio
+    from amvl import shapes as shapes
+    from amvl.embedding import Embedder
+    from amvl.engine.scope import Scope
+    from amvl.engine.store import Store, open
+    from amvl.errors import (
+        EmbedderMismatch,
+        EmbeddingError,
+        EmbeddingWarning,
+        Error,
+        InvalidInput,
+        MissingExtra,
+        NotFound,
+        PinsOmittedWarning,
+        StorageError,
+    )
+    from amvl.lifecycle.policy import Policy
+    from amvl.records import Budget, Context, Hit, Memory, Page, Recall, ScoreParts, Stats, Work
+
+    __version__: str
+else:
+    # Names load on first use, so that `amvl --help` does not wait for NumPy and the engine.
+    _HOMES = ("errors", "records", "lifecycle.policy", "embedding", "engine.scope", "engine.store")
+
+    def __getattr__(name: str) -> object:
+        if name in ("aio", "shapes"):
+            return import_module(f"amvl.{name}")
+        if name == "__version__":
+            return import_module("importlib.metadata").version("amvl")
+        if name in __all__:
+            for home in _HOMES:
+                if name in (found := vars(import_module(f"amvl.{home}"))):
+                    return globals().setdefault(name, found[name])
+        raise AttributeError(f"module 'amvl' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__, "aio", "shapes"})

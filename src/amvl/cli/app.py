@@ -1,0 +1,121 @@
+"""The list of commands, and what becomes of their errors."""
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+
+import amvl
+from amvl.cli import INTERRUPTED, output
+from amvl.errors import Error
+
+COMMANDS = {
+    "demo": "commands.demo:demo",
+    "add": "commands.add:add",
+    "recall": "commands.search:recall",
+    "context": "commands.search:context",
+    "list": "commands.read:list_memories",
+    "get": "commands.read:get",
+    "history": "commands.read:history",
+    "update": "commands.change:update",
+    "feedback": "commands.change:feedback",
+    "delete": "commands.remove:delete",
+    "erase": "commands.remove:erase",
+    "stats": "commands.overview:stats",
+    "scopes": "commands.overview:scopes",
+    "policy": "commands.upkeep:policy",
+    "check": "commands.upkeep:check",
+    "maintain": "commands.upkeep:maintain",
+    "reembed": "commands.upkeep:reembed",
+    "bench": "bench:app",
+}
+"""Each is a function or a `typer.Typer` under `amvl.cli`. A new command needs one line here."""
+
+FAILED = 1
+MISUSED = 2
+PIPE_CLOSED = 141
+
+# Typer does not export this class, and its home varies with Typer's version.
+_UsageError: Any = typer.BadParameter.__base__
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        output.say(f"amvl {amvl.__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Long-term memory for LLM agents. New here? Run `amvl demo`.
+
+    Options go after the command: amvl recall "where do I live?" --scope alice --json
+    """
+
+
+def build(names: Sequence[str]) -> typer.Typer:
+    app = typer.Typer(
+        callback=_root,
+        add_completion=False,
+        rich_markup_mode=None,  # Rich would double the time that help takes.
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for name in names:
+        module, _, attribute = COMMANDS[name].partition(":")
+        command = getattr(import_module(f"amvl.cli.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line, and return its exit status."""
+    output.tolerate_any_encoding()
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: output.warn(str(message))
+            status = _dispatch(list(arguments) or ["--help"])
+        print(end="", flush=True)
+    except BrokenPipeError:
+        _discard_stdout()
+        return PIPE_CLOSED
+    except (KeyboardInterrupt, typer.Abort):
+        output.note("amvl: interrupted")
+        return INTERRUPTED
+    except (Error, OSError) as error:
+        output.note(f"amvl: error: {output.one_line(str(error))}")
+        return FAILED
+    return status
+
+
+def _dispatch(arguments: list[str]) -> int:
+    names = arguments[:1] if arguments[0] in COMMANDS else list(COMMANDS)
+    command = typer.main.get_command(build(names))
+    try:
+        with command.make_context("amvl", arguments) as context:
+            command.invoke(context)
+    except typer.Exit as stop:
+        return stop.exit_code
+    except _UsageError as error:
+        error.show(message := io.StringIO())  # It may quote what was typed.
+        output.note(message.getvalue().rstrip())
+        return MISUSED
+    return 0
+
+
+def _discard_stdout() -> None:
+    """Otherwise Python fails again when it flushes at exit, and says so."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, sys.stdout.fileno())
+    os.close(nowhere)

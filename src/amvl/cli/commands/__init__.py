@@ -1,0 +1,1 @@
+"""One function for each command. `amvl.cli.app.COMMANDS` lists them."""

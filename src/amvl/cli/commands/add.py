@@ -1,0 +1,66 @@
+"""`amvl add`."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from amvl import shapes
+from amvl.cli import options, output, parsing, stores
+
+
+def add(
+    text: Annotated[str, Argument(metavar="TEXT", help="What to remember, or - to read stdin.")],
+    key: Annotated[
+        str | None, Option(metavar="NAME", help="Replaces the memory that has this key.")
+    ] = None,
+    metadata: options.Metadata = None,
+    speaker: options.Speaker = None,
+    conversation: Annotated[
+        str | None, Option(metavar="NAME", help="The conversation that this is a turn of.")
+    ] = None,
+    at: Annotated[datetime | None, options.time_option("When it was said; by default now.")] = None,
+    importance: options.Importance = None,
+    volatility: options.Volatility = None,
+    pinned: options.Pinned = None,
+    expires_at: options.ExpiresAt = None,
+    depends_on: Annotated[
+        list[str] | None, Option(metavar="ID", help="A memory that it rests on. Repeatable.")
+    ] = None,
+    vector: options.Vector = None,
+    embedder: options.Embedder = None,
+    policy: options.Policy = None,
+    target: options.Store = None,
+    scope: options.Scope = options.DEFAULT_SCOPE,
+    as_json: options.Json = False,
+) -> None:
+    """Store a memory, and print its id."""
+    arguments: dict[str, Any] = {
+        "text": parsing.text(text),
+        "key": key,
+        "metadata": metadata,
+        "speaker": speaker,
+        "conversation": conversation,
+        "at": at,
+        "importance": importance,
+        "volatility": volatility,
+        "pinned": pinned,
+        "expires_at": expires_at,
+        "depends_on": depends_on,
+    }
+    if is_new := stores.is_missing(target):
+        _check_early(scope, arguments)
+    with stores.open_or_create(target, embedder=embedder, policy=policy) as store:
+        if is_new and not as_json:
+            output.note(f"Made a store at {store.location}, with the {store.embedder} embedder.")
+        memory = store.scope(scope).add(**arguments, vector=vector)
+    output.report(shapes.memory(memory), memory.id, as_json=as_json)
+
+
+def _check_early(scope: str, arguments: dict[str, Any]) -> None:
+    """Refused input should not leave a new store behind."""
+    from amvl import validation
+    from amvl.engine import drafts
+
+    validation.name("the scope's name", scope)
+    drafts.draft(arguments, dim=0)

@@ -1,0 +1,71 @@
+"""`amvl list`, `amvl get` and `amvl history`. None changes a memory's value."""
+
+import sys
+from itertools import islice
+from typing import Annotated, Literal
+
+from typer import Option
+
+from amvl import shapes
+from amvl.cli import options, output, stores, views
+from amvl.records import Tier
+
+
+def list_memories(
+    where: options.Where = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    tier: Annotated[Tier | None, Option(help="Only this tier.")] = None,
+    state: Annotated[
+        Literal["active", "superseded", "expired", "all"], Option(help="Only this state.")
+    ] = "active",
+    newest_first: Annotated[bool, Option("--newest-first", help="Reverse the order.")] = False,
+    limit: Annotated[
+        int | None, Option("--limit", "-n", metavar="N", min=0, help="Stop after this many.")
+    ] = None,
+    target: options.Store = None,
+    scope: options.Scope = options.DEFAULT_SCOPE,
+    as_json: options.Json = False,
+) -> None:
+    """List memories in the order that they were stored."""
+    with stores.open_existing(target) as store:
+        matching = store.scope(scope).list(
+            where=where,
+            since=since,
+            until=until,
+            tier=tier,
+            state=None if state == "all" else state,
+            newest_first=newest_first,
+        )
+        memories = islice(matching, limit and min(limit, sys.maxsize))
+        if as_json:
+            output.emit_each(map(shapes.memory, memories))
+        elif not views.memories(memories):
+            stores.note_nothing(target, [scope], "Nothing to list")
+
+
+def get(
+    id: options.Id,
+    target: options.Store = None,
+    scope: options.Scope = options.DEFAULT_SCOPE,
+    as_json: options.Json = False,
+) -> None:
+    """Show one memory in full."""
+    with stores.open_existing(target) as store:
+        memory = store.scope(scope).get(id)
+    views.memory(memory, as_json=as_json)
+
+
+def history(
+    id: options.Id,
+    target: options.Store = None,
+    scope: options.Scope = options.DEFAULT_SCOPE,
+    as_json: options.Json = False,
+) -> None:
+    """Show every form that a memory and its key have had."""
+    with stores.open_existing(target) as store:
+        forms = store.scope(scope).history(id)
+    if as_json:
+        output.emit_each(map(shapes.memory, forms))
+    else:
+        views.history(forms)

@@ -1,0 +1,66 @@
+"""`amvl delete` and `amvl erase`."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, BadParameter, Exit, Option
+
+import amvl
+from amvl.cli import options, output, stores
+
+
+def delete(
+    id: Annotated[str | None, Argument(metavar="[ID]", help="The memory to delete.")] = None,
+    where: options.Where = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    target: options.Store = None,
+    scope: options.Scope = options.DEFAULT_SCOPE,
+    as_json: options.Json = False,
+) -> None:
+    """Delete a memory, or all that match a filter, for good."""
+    is_filtered = any(part is not None for part in (where, since, until))
+    if is_filtered == (id is not None):
+        raise BadParameter("give either an ID or a filter (--where, --since, --until)")
+    if where == {} and since is None and until is None:
+        raise BadParameter("an empty filter would delete everything; use `amvl erase` for that")
+    with stores.open_existing(target) as store:
+        if id is None:
+            count = store.scope(scope).delete_where(where, since=since, until=until)
+        else:
+            store.scope(scope).delete(id)
+            count = 1
+    output.report({"deleted": count}, f"Deleted {output.counted(count)}.", as_json=as_json)
+
+
+def erase(
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
+    target: options.Store = None,
+    scope: Annotated[
+        str | None, Option("--scope", metavar="NAME", help="The scope.  [default: default]")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Remove a scope and every trace of it.
+
+    On a terminal it asks first. Elsewhere it needs --scope or --yes.
+    """
+    can_ask = output.is_terminal(sys.stdin)
+    if not (yes or can_ask or scope is not None):
+        raise BadParameter("there is no terminal to ask on, so name the --scope or pass --yes")
+    with stores.open_existing(target) as store:
+        doomed = store.scope(options.DEFAULT_SCOPE if scope is None else scope)
+        if can_ask and not yes and not _confirmed(doomed):
+            output.note("Nothing was erased.")
+            raise Exit(1)
+        count = doomed.erase()
+    output.report({"erased": count}, f"Erased {output.counted(count)}.", as_json=as_json)
+
+
+def _confirmed(scope: "amvl.Scope") -> bool:
+    stats = scope.stats()
+    if not (held := stats.count + stats.past):
+        return True
+    question = f"Erase the scope {scope.name!r} and its {output.counted(held)} for good? [y/N] "
+    print(output.one_line(question), end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

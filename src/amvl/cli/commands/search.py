@@ -1,0 +1,113 @@
+"""`amvl recall` and `amvl context`."""
+
+from datetime import datetime
+from typing import Annotated
+
+from typer import Argument, Option
+
+from amvl import shapes
+from amvl.cli import options, output, parsing, stores, views
+
+Query = Annotated[str, Argument(metavar="QUERY", help="What to look for, or - to read stdin.")]
+Scopes = Annotated[
+    list[str] | None,
+    Option("--scope", metavar="NAME", help="Whose memories. Repeatable.  [default: default]"),
+]
+AsOf = Annotated[
+    datetime | None, options.time_option("Search what was current then.", whole_day=True)
+]
+MinScore = Annotated[float | None, Option(metavar="SCORE", help="Leave out weaker hits.")]
+Budget = Annotated[
+    int | None, Option(metavar="N", help="Vectors to scan at most, with the rest in proportion.")
+]
+Learn = Annotated[bool, Option("--learn/--no-learn", help="Raise the value of relevant hits.")]
+MaxTokens = Annotated[int, Option(metavar="N", help="The most that the block may take.")]
+
+
+def recall(
+    query: Query,
+    k: Annotated[int, Option("-k", "--k", "--limit", metavar="N", help="How many hits.")] = 10,
+    where: options.Where = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    as_of: AsOf = None,
+    min_score: MinScore = None,
+    budget: Budget = None,
+    vector: options.Vector = None,
+    learn: Learn = True,
+    embedder: options.Embedder = None,
+    policy: options.Policy = None,
+    target: options.Store = None,
+    scopes: Scopes = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find the memories that best match a query."""
+    query, scopes = parsing.text(query), scopes or [options.DEFAULT_SCOPE]
+    with stores.open_existing(target, embedder=embedder, policy=policy) as store:
+        found = store.recall(
+            query,
+            scopes=scopes,
+            k=k,
+            where=where,
+            since=since,
+            until=until,
+            as_of=as_of,
+            min_score=min_score,
+            budget=budget,
+            vector=None if stores.is_missing(target) else vector,
+            learn=learn,
+        )
+    views.gaps(found.work)
+    if as_json:
+        output.emit(shapes.recall(found))
+    elif found:
+        views.hits(found, with_scope=len(scopes) > 1)
+        views.work(found.work)
+    else:
+        stores.note_nothing(target, scopes, "Nothing found")
+
+
+def context(
+    query: Query,
+    max_tokens: MaxTokens = 1000,
+    max_memories: Annotated[
+        int | None, Option(metavar="N", help="The most that it may hold, pins included.")
+    ] = None,
+    where: options.Where = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    as_of: AsOf = None,
+    min_score: MinScore = None,
+    budget: Budget = None,
+    vector: options.Vector = None,
+    learn: Learn = True,
+    embedder: options.Embedder = None,
+    policy: options.Policy = None,
+    target: options.Store = None,
+    scopes: Scopes = None,
+    as_json: options.Json = False,
+) -> None:
+    """Print a block of relevant memories for a prompt."""
+    query, scopes = parsing.text(query), scopes or [options.DEFAULT_SCOPE]
+    with stores.open_existing(target, embedder=embedder, policy=policy) as store:
+        block = store.context(
+            query,
+            scopes=scopes,
+            max_tokens=max_tokens,
+            max_memories=max_memories,
+            where=where,
+            since=since,
+            until=until,
+            as_of=as_of,
+            min_score=min_score,
+            budget=budget,
+            vector=None if stores.is_missing(target) else vector,
+            learn=learn,
+        )
+    views.gaps(block.work)
+    if as_json:
+        output.emit(shapes.context(block))
+    elif block.text:
+        output.say(block.text)
+    else:
+        stores.note_nothing(target, scopes, "Nothing relevant fits the block")

@@ -1,0 +1,1 @@
+"""The demo: `diary` invents memories, `story` runs the engine, and `narration` prints."""
