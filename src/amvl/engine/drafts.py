@@ -20,10 +20,12 @@ from amvl.engine.vectoriser import Vectoriser
 from amvl.errors import EmbeddingError, EmbeddingWarning, InvalidInput
 from amvl.filters.codes import canonical_json
 from amvl.index.entries import Entry, pack_head, quantise
+from amvl.lifecycle.policy import Policy
 from amvl.ranking.score import prior
 from amvl.records import Volatility
 from amvl.storage.memories import Stored
 from amvl.text import dates, passages, terms
+from amvl.times import DAY, LATEST
 
 VOLATILITIES: tuple[Volatility, ...] = get_args(Volatility)
 _EMBED_AT_ONCE = 2048
@@ -43,6 +45,15 @@ class Draft:
     expires_at: int | None = None
     depends_on: tuple[str, ...] = ()
     vector: Floats | None = None
+
+    def identity(self) -> bytes:
+        return identity(self.text, self.speaker, self.metadata, self.at)
+
+    def expiry(self, policy: Policy, now: int, *, pinned: bool) -> int | None:
+        """The expiry that was asked for, or else the policy's, which spares pins."""
+        if self.expires_at is None and policy.ttl_days is not None and not pinned:
+            return min(now + round(policy.ttl_days * DAY), LATEST)
+        return self.expires_at
 
 
 def _parents(value: object) -> tuple[str, ...]:

@@ -66,8 +66,8 @@ def _rewrite(
 
 def _revalue(writer: Writer, row: Stored, changes: dict[str, Any]) -> None:
     policy, worth = writer.policy, row.worth
-    change = changes.get("importance", now := value.value_at(policy, worth, writer.now)) - now
-    value.touch(policy, worth, writer.now, change)
+    current = value.value_at(policy, worth, writer.now)
+    value.touch(policy, worth, writer.now, changes.get("importance", current) - current)
     worth.volatility = changes.get("volatility", worth.volatility)
     if (pinned := int(changes.get("pinned", row.pinned))) != row.pinned:
         row.pinned = pinned
@@ -93,6 +93,8 @@ def feedback(engine: Engine, name: str, id: str, *, useful: bool) -> Stored:
 
 def discard(writer: Writer, rows: Sequence[Stored]) -> None:
     """Delete rows for good. The latest version of a key takes the earlier ones with it."""
+    if not rows:
+        return
     doomed = {row.seq: row for row in rows}
     for row in rows:
         if row.key is not None and row.superseded_at is None:

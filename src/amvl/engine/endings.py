@@ -4,45 +4,68 @@ The moment is worked out when something changes, and stored as `ends_at`. So a r
 the clock to know what is current, and maintenance merely moves ended memories out of the way.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from amvl.engine.seating import enforce_caps, seat_on_arrival
 from amvl.engine.writer import Writer
 from amvl.lifecycle.value import Seat
 from amvl.storage import lineage
-from amvl.storage.memories import Stored
-
-
-def ending(writer: Writer, row: Stored) -> int | None:
-    """The earliest of its expiry, its successor's start, and the end of its last parent."""
-    ends = [row.expires_at, row.superseded_at]
-    if ids := row.parents():
-        parents = [parent.ends_at for parent in writer.memories.by_id(ids)]
-        if len(parents) < len(ids):  # Deleted, so gone by now at the latest.
-            parents.append(min(writer.now, row.ends_at or writer.now))
-        if None not in parents:
-            ends.append(max(end for end in parents if end is not None))
-    return min((end for end in ends if end is not None), default=None)
+from amvl.storage.memories import Stored, earliest
 
 
 def settle(writer: Writer, row: Stored) -> None:
-    """Set the end of a row that is out of the tables, and seat it on the right side of it."""
-    row.ends_at = ending(writer, row)
-    if row.superseded_at is not None or (row.ends_at is not None and row.ends_at <= writer.now):
-        row.worth.seat, row.earned = Seat.PAST, 0
-    elif row.worth.seat == Seat.PAST:
-        seat_on_arrival(writer.policy, row)
+    """Work out the end of a row that is out of the tables. Its parents must be in them."""
+    _set_end(writer, row, _ending(writer, row, {}))
 
 
-def resettle(writer: Writer, rows: Sequence[Stored]) -> None:
-    writer.change(rows, lambda row: settle(writer, row))
-    enforce_caps(writer, {row.worth.seat for row in rows})
+def supersede(writer: Writer, row: Stored, at: int) -> None:
+    """End a row that is out of the tables. The gap that a deleted version left stays a gap."""
+    row.superseded_at = earliest(row.superseded_at, at)
+    _set_end(writer, row, earliest(row.ends_at, at))
+
+
+def retire(writer: Writer, rows: Sequence[Stored]) -> None:
+    """Move rows that have ended to the shelf of the past."""
+    writer.change(rows, lambda row: _set_end(writer, row, row.ends_at))
 
 
 def pass_on(writer: Writer, parents: Sequence[Stored]) -> None:
     """Follow a change in the ends of `parents` down to all that depends on them."""
+    ends: dict[str, int | None] = {}
+    moved = []
+    for row in _descendants(writer, parents):
+        if (end := _ending(writer, row, ends)) != row.ends_at:
+            ends[row.id] = end
+            moved.append(row)
+    writer.change(moved, lambda row: _set_end(writer, row, ends[row.id]))
+    enforce_caps(writer, {row.worth.seat for row in moved})
+
+
+def _descendants(writer: Writer, parents: Sequence[Stored]) -> list[Stored]:
+    """Oldest first, which puts each after its parents."""
+    found: dict[int, Stored] = {}
     while parents:
         seqs = lineage.dependants(writer.tx, writer.scope.id, [row.id for row in parents])
-        children = writer.memories.by_seq(seqs) if seqs else []
-        parents = [row for row in children if ending(writer, row) != row.ends_at]
-        resettle(writer, parents)
+        unseen = [seq for seq in seqs if seq not in found]
+        parents = writer.memories.by_seq(unseen) if unseen else []
+        found |= {row.seq: row for row in parents}
+    return [found[seq] for seq in sorted(found)]
+
+
+def _ending(writer: Writer, row: Stored, unsaved: Mapping[str, int | None]) -> int | None:
+    """The earliest of its expiry, its successor's start, and the end of its last parent."""
+    if not (ids := row.parents()):
+        return row.own_end()
+    ends = [unsaved.get(parent.id, parent.ends_at) for parent in writer.memories.by_id(ids)]
+    if len(ends) < len(ids):  # Deleted, so gone by now at the latest.
+        ends.append(earliest(writer.now, row.ends_at))
+    known = [end for end in ends if end is not None]
+    return earliest(row.own_end(), max(known) if len(known) == len(ends) else None)
+
+
+def _set_end(writer: Writer, row: Stored, end: int | None) -> None:
+    row.ends_at = end
+    if row.superseded_at is not None or (end is not None and end <= writer.now):
+        row.worth.seat, row.earned = Seat.PAST, 0
+    elif row.worth.seat == Seat.PAST:
+        seat_on_arrival(writer.policy, row)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 from amvl.engine.writer import Writer
-from amvl.errors import InvalidInput
 from amvl.index.shelves import Shelf
 from amvl.lifecycle import value
 from amvl.lifecycle.policy import UNLIMITED, Policy
@@ -53,34 +52,32 @@ def reseat(writer: Writer, rows: Sequence[Stored], edit: Callable[[Stored], None
 
 def enforce_caps(writer: Writer, seats: set[int]) -> None:
     """Make room in those of `seats` that have just gained members."""
-    policy, memories = writer.policy, writer.memories
+    policy = writer.policy
     hot_cap = policy.hot_cap - policy.new_cap
-    if Seat.PINNED in seats and _count(writer, Seat.PINNED) > policy.pin_cap:
-        raise InvalidInput(
-            f"a scope holds at most {policy.pin_cap:,} pins; unpin one, or raise pin_cap"
-        )
-
-    def leave_new(row: Stored) -> None:
+    if Seat.NEW in seats and (leaving := _surplus(writer, Seat.NEW, policy.new_cap, "slot DESC")):
         # Only free places: an import of important memories must not flush those in use.
-        important = value.value_at(policy, row.worth, writer.now) >= policy.hot_up
-        row.worth.seat = Seat.WARM
-        if important and len(promoted) + _count(writer, Seat.HOT) < hot_cap:
-            promoted.append(row)
-            row.worth.seat = Seat.HOT
-
-    def leave_hot(row: Stored) -> None:
-        row.worth.seat = Seat.WARM
-
-    promoted: list[Stored] = []
-    for seat, cap, order, leave in (
-        (Seat.NEW, policy.new_cap, "slot DESC", leave_new),
-        (Seat.HOT, hot_cap, "standing DESC, slot DESC", leave_hot),
-    ):
-        if seat in seats and cap < writer.scope.live:
-            clause = f"{SEATED} = ? ORDER BY {order} LIMIT {UNLIMITED} OFFSET ?"
-            if surplus := memories.seqs(clause, seat, cap):
-                reseat(writer, memories.by_seq(surplus), leave)
+        important = [
+            row.seq
+            for row in leaving
+            if value.value_at(policy, row.worth, writer.now) >= policy.hot_up
+        ]
+        taken = writer.memories.scalar("COUNT(*)", f"{SEATED} = ?", Seat.HOT) if important else 0
+        _move(writer, leaving, staying=set(important[: max(0, hot_cap - taken)]))
+    if Seat.HOT in seats:
+        _move(writer, _surplus(writer, Seat.HOT, hot_cap, "standing DESC, slot DESC"), set())
 
 
-def _count(writer: Writer, seat: Seat) -> int:
-    return int(writer.memories.scalar("COUNT(*)", f"{SEATED} = ?", seat))
+def _surplus(writer: Writer, seat: Seat, cap: int, best_first: str) -> list[Stored]:
+    if cap >= writer.scope.live:
+        return []
+    clause = f"{SEATED} = ? ORDER BY {best_first} LIMIT {UNLIMITED} OFFSET ?"
+    seqs = writer.memories.seqs(clause, seat, cap)
+    return writer.memories.by_seq(seqs) if seqs else []
+
+
+def _move(writer: Writer, rows: Sequence[Stored], staying: set[int]) -> None:
+    def move(row: Stored) -> None:
+        row.worth.seat = Seat.HOT if row.seq in staying else Seat.WARM
+
+    if rows:
+        reseat(writer, rows, move)

@@ -3,6 +3,7 @@
 All changes to content are made of two steps, `insert` and `remove`; an edit is one after the other.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from amvl.lifecycle import value
 from amvl.lifecycle.value import Seat
 from amvl.storage import lineage, scopes, settings
 from amvl.storage.database import Transaction
-from amvl.storage.memories import Memories, Stored
+from amvl.storage.memories import SEATED, Memories, Stored, earliest
 from amvl.storage.schema import SLOT_MASK
 from amvl.storage.scopes import ScopeRow
 
@@ -47,6 +48,7 @@ class Writer:
         self.memories = Memories(tx, scope.id)
         self.changes = changes.Changes()
         self.indexer = Indexer(tx, scope, self.policy, self.dim, self.changes)
+        self._pins_gained = 0
 
     def allocate(self, count: int) -> int:
         """The first of `count` new entry ids."""
@@ -59,7 +61,7 @@ class Writer:
     def due(self, moment: float) -> None:
         """Ask for maintenance at `moment`."""
         if moment < min(value.NEVER if self.scope.due_at is None else self.scope.due_at, 2**62):
-            self.scope.due_at = max(0, int(moment) + 1)
+            self.scope.due_at = max(0, math.ceil(moment))
 
     def restand(self, row: Stored) -> None:
         """After a change to its worth, note when maintenance must look at the row again."""
@@ -83,8 +85,8 @@ class Writer:
             if row.pending:
                 self.due(0)
             if row.ends_at is not None and row.worth.seat != Seat.PAST:
-                self.scope.next_end = min(row.ends_at, self.scope.next_end or row.ends_at)
-                self.due(row.ends_at - 1)
+                self.scope.next_end = earliest(row.ends_at, self.scope.next_end)
+                self.due(row.ends_at)
             elif row.worth.seat == Seat.PAST and self.policy.ttl_days is not None:
                 self.due(0)
         rows = [item.row for item in items]
@@ -95,11 +97,12 @@ class Writer:
 
     def remove(self, rows: Sequence[Stored]) -> list[Item]:
         """Take rows out of every table but `revisions`, and return them with their entries."""
+        if not rows:
+            return []
         items = self.load(rows)
-        if items:
-            self.memories.delete(rows)
-            lineage.unlink(self.tx, self.scope.id, rows)
-            entries.delete(self.tx, self.scope.id, self._index(items, remove=True))
+        self.memories.delete(rows)
+        lineage.unlink(self.tx, self.scope.id, rows)
+        entries.delete(self.tx, self.scope.id, self._index(items, remove=True))
         return items
 
     def change(self, rows: Sequence[Stored], edit: Callable[[Stored], None]) -> None:
@@ -128,6 +131,8 @@ class Writer:
             scope.pending += sign * row.pending
             if row.worth.seat >= Seat.NEW:
                 self.changes.seat(row.seq, hot=not remove)
+                if row.pinned and row.is_current(self.now):
+                    self._pins_gained += sign
         ids = [entry.id for item in items for entry in item.entries]
         self.changes.entries.update(ids)
         return ids
@@ -152,7 +157,16 @@ class Writer:
             entries.write(self.tx, self.scope.id, changed)
             self.changes.entries.update(entry.id for entry in changed)
 
+    def _check_pins(self) -> None:
+        clause = f"{SEATED} = ? AND (ends_at IS NULL OR ends_at > ?)"
+        if self.memories.scalar("COUNT(*)", clause, Seat.PINNED, self.now) > self.policy.pin_cap:
+            raise InvalidInput(
+                f"a scope holds at most {self.policy.pin_cap:,} pins; unpin one, or raise pin_cap"
+            )
+
     def finish(self) -> None:
+        if self._pins_gained > 0:  # A scope above a lowered cap can still be edited.
+            self._check_pins()
         self.indexer.flush()
         if any(self.changes.parts()):
             changes.record(self.tx, self.scope, self.changes)

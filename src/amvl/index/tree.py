@@ -122,6 +122,9 @@ class Tree:
 
     def _resketch(self, cell: Node, *, centred: bool) -> None:
         """Some embedders put all texts in a narrow cone; about its centre, the bits tell more."""
+        if len(cell.members) == 0:
+            self._nodes.set_centre(None)
+            return
         rotated = sketches.rotate(self._vectors_of(cell.members))
         self._nodes.set_centre(rotated.mean(axis=0) if centred else None)
         cell.rows = sketches.sketch(rotated - self._nodes.centre)

@@ -3,30 +3,44 @@
 import threading
 from copy import copy
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from amvl.lifecycle.policy import Policy
 from amvl.lifecycle.value import Worth, touch
+from amvl.times import SECOND
 
 CAPACITY = 16_384
+"""Gains that may wait. Past it, new ones are dropped."""
 
 Key = tuple[str, int, int]
 """A scope's name and id, and a memory's number in it."""
+
+
+class Gain(NamedTuple):
+    """What a memory earned within one second."""
+
+    at: int
+    amount: float
+    uses: int
 
 
 @dataclass(slots=True)
 class Reward:
     """What one memory has earned since the last flush. Deltas, so that processes add up."""
 
-    amount: float
-    uses: int
-    at: int
+    gains: list[Gain]
     expected: Worth
     """The memory as it will be after the flush, for this process's reads until then."""
+
+    def apply(self, policy: Policy, worth: Worth) -> None:
+        for gain in self.gains:
+            touch(policy, worth, *gain)
 
 
 class RewardBuffer:
     def __init__(self) -> None:
         self.lock = threading.Lock()
+        self._gains = 0
         self._waiting: dict[Key, Reward] = {}
         # Kept for one more round: a reader may hold a snapshot from before their commit.
         self._taken: dict[Key, Reward] = {}
@@ -39,15 +53,18 @@ class RewardBuffer:
         expected = copy(worth)
         touch(policy, expected, now, amount, uses=1)
         with self.lock:
-            self._merge(key, Reward(amount, 1, now, expected))
+            self._note(key, Gain(now, amount, 1), expected)
 
-    def _merge(self, key: Key, reward: Reward) -> None:
-        earlier = self._waiting.get(key)
-        if earlier is not None:
-            reward.amount += earlier.amount
-            reward.uses += earlier.uses
-        elif len(self._waiting) >= CAPACITY:
+    def _note(self, key: Key, gain: Gain, expected: Worth) -> None:
+        reward = self._waiting.get(key) or Reward([], expected)
+        if reward.gains and (last := reward.gains[-1]).at // SECOND == gain.at // SECOND:
+            reward.gains[-1] = Gain(gain.at, last.amount + gain.amount, last.uses + gain.uses)
+        elif self._gains < CAPACITY:
+            reward.gains.append(gain)
+            self._gains += 1
+        else:
             return
+        reward.expected = expected
         self._waiting[key] = reward
 
     def current(self, key: Key, stored: Worth) -> Worth:
@@ -60,11 +77,14 @@ class RewardBuffer:
             if not self._waiting:
                 return {}
             self._taken = self._waiting
-            self._waiting = {}
+            self._waiting, self._gains = {}, 0
             return dict(self._taken)
 
     def put_back(self, rewards: dict[Key, Reward]) -> None:
+        """Undo a `take` whose write failed."""
         with self.lock:
             newer, self._waiting = self._waiting, rewards
+            self._gains = sum(len(reward.gains) for reward in rewards.values())
             for key, reward in newer.items():
-                self._merge(key, reward)
+                for gain in reward.gains:
+                    self._note(key, gain, reward.expected)

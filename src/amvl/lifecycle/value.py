@@ -81,12 +81,12 @@ def touch(policy: Policy, worth: Worth, now: int, change: float, uses: int = 0) 
     """Decay `worth` to `now`, add `change`, and move it to the seat that it then earns."""
     decayed = value_at(policy, worth, now)
     worth.value = min(1.0, max(0.0, decayed + change))
-    worth.valued_at = now
+    worth.valued_at = max(now, worth.valued_at)  # Or the same days would be decayed twice.
     seat = seat_for(policy, worth.seat, min(decayed, worth.value))
     worth.seat = promoted(policy, seat, worth.value) if change > 0 else seat
     if uses:
         worth.uses += uses
-        worth.last_used_at = now
+        worth.last_used_at = max(now, worth.last_used_at or now)
 
 
 def standing(policy: Policy, worth: Worth) -> float:

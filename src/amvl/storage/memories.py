@@ -11,6 +11,11 @@ from amvl.storage.database import Row, Transaction
 from amvl.storage.schema import SLOT_MASK, first_slot
 
 
+def earliest(one: int | None, other: int | None) -> int | None:
+    """The earlier of two times, where None is never."""
+    return other if one is None or (other is not None and other < one) else one
+
+
 @dataclass(slots=True)
 class Stored:
     """One row. Times are microseconds, and flags are 0 or 1."""
@@ -52,8 +57,7 @@ class Stored:
 
     def own_end(self) -> int | None:
         """When it ends, leaving aside what it depends on."""
-        ends = (self.expires_at, self.superseded_at)
-        return min((end for end in ends if end is not None), default=None)
+        return earliest(self.expires_at, self.superseded_at)
 
     def is_current(self, now: int) -> bool:
         return self.worth.seat != Seat.PAST and (self.ends_at is None or self.ends_at > now)
@@ -70,6 +74,7 @@ _COLUMNS = ["scope", "slot", *_WORTH, *_REST]
 _INSERT = f"INSERT INTO memories ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
 _SAVE_WORTH = f"""UPDATE memories NOT INDEXED SET {" = ?, ".join(_WORTH)} = ?, standing = ?,
     earned = ? WHERE scope = ? AND slot = ?"""
+_KEYED = "INDEXED BY memories_by_key WHERE scope = ? AND key = ?"
 
 SEATED = "INDEXED BY memories_by_seat WHERE scope = ? AND seat"
 ENDED = "INDEXED BY memories_by_end WHERE scope = ? AND seat > 0 AND ends_at"
@@ -118,19 +123,15 @@ class Memories:
 
     def versions(self, key: str) -> list[Stored]:
         """Every memory with this key, oldest first."""
-        clause = "INDEXED BY memories_by_key WHERE scope = ? AND key = ? ORDER BY at, slot"
-        return self.select(clause, key)
+        return self.select(f"{_KEYED} ORDER BY at, slot", key)
 
-    def version_beside(self, key: str, at: int, seq: int, *, later: bool) -> Stored | None:
-        """The next version of `key`, before or after the place of (`at`, `seq`)."""
-        side, order = (">", "ASC") if later else ("<", "DESC")
-        found = self.select(
-            f"""INDEXED BY memories_by_key WHERE scope = ? AND key = ? AND (at, slot) {side} (?, ?)
-            ORDER BY at {order}, slot {order} LIMIT 1""",
-            key,
-            at,
-            self._base + seq,
-        )
+    def version_at(self, key: str, at: int) -> Stored | None:
+        """The last version of `key` that was said at or before `at`."""
+        found = self.select(f"{_KEYED} AND at <= ? ORDER BY at DESC, slot DESC LIMIT 1", key, at)
+        return found[0] if found else None
+
+    def version_after(self, key: str, at: int) -> Stored | None:
+        found = self.select(f"{_KEYED} AND at > ? ORDER BY at, slot LIMIT 1", key, at)
         return found[0] if found else None
 
     def turns(self, conversation: str, first: int, last: int, margin: int) -> list[list[int]]:

@@ -29,7 +29,7 @@ def _postings(tx: Transaction, scope: int, census: Census) -> Iterator[str]:
 
     def chunks() -> Iterator[Row]:
         for page in pages(tx, scope, "postings", "term, upto", "total, sealed_upto, body"):
-            terms, uptos, _, _, bodies = zip(*page, strict=True)
+            terms, _, _, _, bodies = zip(*page, strict=True)
             sizes = np.array([len(body) // POSTING.itemsize for body in bodies])
             held, term = np.frombuffer(b"".join(bodies), POSTING), np.repeat(terms, sizes)
             for shelf, tally in stored.items():
