@@ -58,7 +58,7 @@ def _root(
 ) -> None:
     """Long-term memory for LLM agents. New here? Run `amvl demo`.
 
-    Options go after the command: amvl recall "where do I live?" --scope alice --json
+    Options go after the command: amvl recall "my address" --scope alice --json
     """
 
 

@@ -8,11 +8,11 @@ from amvl.cli.demo import story
 from amvl.cli.demo.story import Outcome
 from amvl.records import Stats
 
-_WIDTH = 80
+WIDTH = 80
 
 
 def _paragraph(text: str, style: output.Style = "plain") -> None:
-    output.say(textwrap.fill(text, min(output.columns() or _WIDTH, _WIDTH)), style)
+    output.say(textwrap.fill(text, min(output.columns() or WIDTH, WIDTH)), style)
 
 
 def _step(heading: str, text: str) -> None:
@@ -24,7 +24,7 @@ def _step(heading: str, text: str) -> None:
 
 def introduce(count: int) -> None:
     _step(
-        f"1. {story.YEARS} years of memories, in a temporary store",
+        f"1. Fill a temporary store with {story.YEARS} years of memories",
         f'On the first day you tell your assistant: "{story.OLD_FACT}". '
         f"Then come {count:,} other things, and it is never mentioned again.",
     )
@@ -45,7 +45,8 @@ def tell(outcome: Outcome) -> None:
     _step("6. Facts that change", 'Each of these had the key "home". Only the last is current.')
     rows = ((str(home.at.date()), home.state, home.text) for home in outcome.homes)
     tables.table({"DATE": 10, "STATE": 10}, "TEXT", rows)
-    output.say("\nNow with your own:", "bold")
+    output.say()
+    output.say("Now with your own:", "bold")
     output.say('  amvl add "I take my coffee black"\n  amvl recall "what do I like to drink?"')
 
 
@@ -82,4 +83,6 @@ def _stages(outcome: Outcome) -> None:
     _step("5. Use warms a memory up again", "The memory of the spare key, through the story:")
     rows = ((memory.tier, f"{memory.value:.2f}", name) for name, memory in outcome.stages.items())
     tables.table({"TIER": 4, "VALUE": 5}, "WHEN", rows)
+    if not any(memory.uses for memory in outcome.stages.values()):
+        output.say("\nThis embedder did not rate the match highly enough to reward it.")
     output.say(f"\nThe store now: {_tiers(outcome.stats_after)}.")

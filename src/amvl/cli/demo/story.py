@@ -13,8 +13,8 @@ from amvl.cli.demo import diary
 from amvl.records import Context, Memory, Recall, Stats
 
 YEARS = 5
-OLD_FACT = "The spare key is hidden under the blue flowerpot by the back door"
-QUESTION = "I'm locked out of the house, how can I get in?"
+OLD_FACT = "The spare house key is under the blue flowerpot"
+QUESTION = "I'm locked out of my home, how do I open the door?"
 PIN = "I'm allergic to peanuts"
 HOMES = {0: "I live in Lyon", 22: "I live in Rotterdam", 47: "I live in Oslo"}
 """By the month of the move."""
