@@ -37,7 +37,7 @@ def string(what: str, value: object, limit: int = limits.TEXT_CHARS) -> str:
             raise InvalidInput(
                 f"{what} holds half a surrogate pair at position {error.start}"
             ) from None
-    return value
+    return value if type(value) is str else str.__str__(value)
 
 
 def text(what: str, value: object) -> str:
@@ -58,7 +58,9 @@ def label(what: str, value: object) -> str | None:
     """An optional name. A whole number stands for its digits."""
     if value is None:
         return None
-    return name(what, str(value) if type(value) is int else value)
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        value = str(whole(what, value, -(2**128), 2**128))
+    return name(what, value)
 
 
 def flag(what: str, value: object) -> bool:
@@ -106,7 +108,7 @@ def moment(what: str, value: object) -> int | None:
 
 
 def json_value(what: str, value: object, depth: int = 1) -> Any:
-    """A plain copy of `value`, which must survive a trip through JSON."""
+    """A copy of `value` as JSON would return it: no enums, numpy scalars or other subclasses."""
     if isinstance(value, str):
         return string(what, value, limits.METADATA_CHARS)
     if value is None or isinstance(value, bool):
@@ -114,12 +116,12 @@ def json_value(what: str, value: object, depth: int = 1) -> Any:
     if isinstance(value, int):
         if value.bit_length() > 1000:
             raise InvalidInput(f"{what} holds a whole number of more than 1,000 bits")
-        return value
-    if isinstance(value, float):
+        return int(value)
+    if isinstance(value, float | np.floating):
         if not math.isfinite(value):
             raise InvalidInput(f"{what} holds {value}; NaN and infinity cannot be stored")
-        return value
-    if isinstance(value, np.integer | np.float32 | np.bool_):
+        return float(value)
+    if isinstance(value, np.integer | np.bool_):
         return json_value(what, value.item(), depth)
     if depth > limits.NESTING:
         raise InvalidInput(f"{what} is nested more than {limits.NESTING} levels deep")
@@ -150,7 +152,10 @@ def metadata(value: object) -> str | None:
 
 def vector(value: object, dim: int) -> Floats:
     try:
-        array = np.asarray(value, dtype=np.float32)
+        array = np.asarray(value)
+        if array.dtype != np.float32:
+            with np.errstate(over="ignore"):  # What overflows is refused below.
+                array = array.astype(np.float32, casting="same_kind")
     except (TypeError, ValueError, OverflowError):
         raise InvalidInput("vector must be a sequence of numbers") from None
     if array.shape != (dim,):

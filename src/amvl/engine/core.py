@@ -1,8 +1,10 @@
 """What every operation on one open store shares."""
 
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import TypeVar
 
 from amvl import embedding, limits, times, validation
@@ -18,6 +20,8 @@ from amvl.storage.database import Database, Transaction
 from amvl.storage.settings import Settings
 
 T = TypeVar("T")
+
+_LAST_SECOND = times.LATEST // times.SECOND
 
 
 class Outdated(Exception):
@@ -63,17 +67,19 @@ class Engine:
         """Makes sure that background work is running."""
         self._clock = clock or time.time
         saved = self._load_or_create(embedder)
-        self.adopt(saved, Vectoriser(saved, embedder))
+        self._adopting = threading.Lock()
+        self.setup = self._setup_for(saved, Vectoriser(saved, embedder))
         reset_after_fork(self)
 
     def reset_in_child(self) -> None:
         self.rewards = RewardBuffer()  # The parent will write its own.
+        self._adopting = threading.Lock()
 
     def _load_or_create(self, embedder: Embedder | None) -> Settings:
         with self.database.read() as tx:
             saved = settings.load(tx)
         if saved is None:
-            embedder = embedder or embedding.resolve("default")
+            embedder = embedding.resolve("default" if embedder is None else embedder)
             policy = self.own_policy or Policy()
             first = Settings(1, embedder.name, dimensions(embedder), policy.to_json())
             with self.database.write() as tx:
@@ -81,8 +87,18 @@ class Engine:
                     settings.save(tx, saved := first)
         return saved
 
+    def _setup_for(self, saved: Settings, vectoriser: Vectoriser) -> Setup:
+        return Setup(saved, self.own_policy or Policy.from_json(saved.policy), vectoriser)
+
     def adopt(self, saved: Settings, vectoriser: Vectoriser) -> None:
-        self.setup = Setup(saved, self.own_policy or Policy.from_json(saved.policy), vectoriser)
+        with self._adopting:  # Threads race to catch up, and the slower must not undo the faster.
+            if saved.generation >= self.setup.saved.generation:
+                self.setup = self._setup_for(saved, vectoriser)
+
+    def drop_own_policy(self) -> None:
+        with self._adopting:
+            self.own_policy = None
+            self.setup = self._setup_for(self.setup.saved, self.setup.vectoriser)
 
     def refresh(self) -> Setup:
         """Follow what other handles have saved."""
@@ -105,7 +121,11 @@ class Engine:
             try:
                 return operation(setup)
             except Outdated:
-                setup = self.refresh()
+                tried, setup = setup, self.refresh()
+                if setup.saved.generation == tried.saved.generation:
+                    raise StorageError(
+                        f"{self.database.label} is damaged: a scope disagrees with the settings"
+                    ) from None
 
     def change_settings(self, tx: Transaction, **changes: str | int) -> Settings:
         saved = saved_settings(tx)
@@ -115,6 +135,6 @@ class Engine:
 
     def now(self) -> int:
         seconds = self._clock()
-        if not 0 <= seconds < times.LATEST / times.SECOND:
+        if not isinstance(seconds, float | Real) or not 0 <= float(seconds) < _LAST_SECOND:
             raise InvalidInput(f"the clock returned {seconds!r}, which is not Unix seconds")
-        return round(seconds * times.SECOND)
+        return round(float(seconds) * times.SECOND)

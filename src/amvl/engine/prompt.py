@@ -8,7 +8,7 @@ from amvl.text.printable import printable
 
 OPENING = "<memories>\n"
 CLOSING = "</memories>"
-_DELIMITER = re.compile(r"<(?=\s*/?\s*memories)", re.IGNORECASE)
+_DELIMITER = re.compile(r"<(?=[\s/]*+memories)", re.IGNORECASE)
 
 
 def line(hit: Hit) -> str:

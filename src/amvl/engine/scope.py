@@ -228,6 +228,7 @@ class Scope:
 
     def erase(self) -> int:
         """Remove the scope and every trace of it. Returns how many memories it held."""
+        self._engine.wake()  # If a reader holds the erasure up, the worker finishes it.
         return editing.erase(self._engine, self._name)
 
     def stats(self) -> Stats:

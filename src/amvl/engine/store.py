@@ -33,16 +33,20 @@ def connect(target: Target) -> Database:
         )
     if not isinstance(target, str | os.PathLike):
         raise validation.wrong_type("the store", "a path", target)
-    path = os.fsdecode(target)
+    path = validation.string("the store's path", os.fsdecode(target))
     if "://" in path:
         raise InvalidInput(
             f"{path.partition('://')[0]}:// is not a kind of store; give a file's path"
         )
-    if path in ("", ":memory:") or "\0" in path:
+    if path in ("", ":memory:"):
         raise InvalidInput(
             f"{path!r} is not a file's path; for a throwaway store, use a temporary file"
         )
-    return SqliteDatabase(Path(path))
+    try:
+        expanded = Path(path).expanduser()
+    except RuntimeError:
+        raise InvalidInput(f"{path!r} begins with the home folder of an unknown user") from None
+    return SqliteDatabase(expanded)
 
 
 class Store:
@@ -50,8 +54,8 @@ class Store:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        # Also runs if the store is dropped, or still open at exit.
-        self._close = weakref.finalize(self, Worker(engine).close)
+        self._worker = Worker(engine)
+        weakref.finalize(self, self._worker.abandon)
 
     def __repr__(self) -> str:
         return f"<amvl.Store {self.location!r}>"
@@ -64,7 +68,7 @@ class Store:
 
     def close(self) -> None:
         """Write buffered rewards, take a short turn at maintenance, and let go of the file."""
-        self._close()
+        self._worker.close()
 
     @property
     def location(self) -> str:
@@ -83,12 +87,12 @@ class Store:
         """Save a policy. Every handle that was not opened with its own follows it at once."""
         engine, new = self._engine, policies.resolve(policy)
         maintenance.flush_rewards(engine, wait=True)
-        old = Policy.from_json(engine.refresh().saved.policy)
+        old = engine.refresh()
         with engine.database.write() as tx:
             engine.change_settings(tx, policy=new.to_json())
-        engine.own_policy = None
         engine.refresh()
-        if new.decay != old.decay:
+        engine.drop_own_policy()
+        if {old.policy.decay, Policy.from_json(old.saved.policy).decay} != {new.decay}:
             maintenance.restand_all(engine)
 
     def scope(self, name: str) -> Scope:
@@ -134,6 +138,8 @@ class Store:
         Safe to interrupt: call it again, or leave the rest to maintenance. Meanwhile keywords
         find everything. `progress` gets the size of each batch. Returns the number embedded.
         """
+        if not callable(progress):
+            raise validation.wrong_type("progress", "a function", progress)
         if embedder is not None:
             backfill.switch(self._engine, embedding.resolve(embedder))
         self._engine.setup.vectoriser.resume()

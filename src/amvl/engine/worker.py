@@ -1,9 +1,13 @@
-"""The thread that keeps an open store maintained."""
+"""The thread that keeps an open store maintained, and the ways in which a store is closed."""
 
+import atexit
 import logging
 import threading
 import time
-from contextlib import suppress
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
 
 from amvl.engine import maintenance
 from amvl.engine.core import Engine
@@ -13,6 +17,7 @@ from amvl.storage.database import Busy
 
 TICK_SECONDS = 0.5
 _CLOSING_SECONDS = 0.05
+_CLOSING_LOCK_SECONDS = 10.0
 _CLOSING_SLICE = 64
 
 _log = logging.getLogger("amvl")
@@ -22,55 +27,108 @@ class Worker:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._stopped = False
+        self._finished = False
+        self._complaints: dict[str, str] = {}
         self.reset_in_child()
         reset_after_fork(self)
+        _workers.add(self)
         engine.wake = self.start
         self.start()
 
     def reset_in_child(self) -> None:
         self._thread: threading.Thread | None = None
-        self._starting = threading.Lock()
-        self._stopping = threading.Event()
+        self._starting = threading.RLock()
+        self._finishing = threading.RLock()
+        # Unlike an Event, safe to signal from a finaliser. True asks the thread to close the store.
+        self._stop: SimpleQueue[bool] = SimpleQueue()
 
     def start(self) -> None:
         if self._thread is None:
             with self._starting:
                 if self._thread is None and not self._stopped:
-                    self._thread = threading.Thread(target=self._run, name="amvl", daemon=True)
-                    self._thread.start()
+                    thread = threading.Thread(target=self._run, name="amvl", daemon=True)
+                    thread.start()
+                    self._thread = thread
 
     def _run(self) -> None:
-        engine, pause, complaint = self._engine, TICK_SECONDS, ""
-        while not self._stopping.wait(pause):
-            pause, started = TICK_SECONDS, time.monotonic()
+        pause = TICK_SECONDS
+        while True:
             try:
-                with suppress(Busy):
-                    if maintenance.step(engine, engine.now(), wait=False, embed=True):
-                        pause = time.monotonic() - started  # Leave half the time to requests.
-                engine.database.tidy()
-            except Error as error:
-                if str(error) != complaint:
-                    _log.warning("Maintenance failed, and will be tried again: %s", error)
-                complaint = str(error)
+                abandoned = self._stop.get(timeout=pause)
+                break
+            except Empty:
+                pass
+            pause = self._tick()
+        if abandoned:
+            with self._surviving("Closing"):
+                self._finish()
+
+    def _tick(self) -> float:
+        """Do one slice of work, and return how long to rest."""
+        engine, pause, started = self._engine, TICK_SECONDS, time.monotonic()
+        with self._surviving("Maintenance"), suppress(Busy):
+            if maintenance.step(engine, engine.now(), wait=False, embed=True):
+                pause = time.monotonic() - started  # Leave half the time to requests.
+        with self._surviving("A checkpoint"):  # Erasure depends on it, whatever else has failed.
+            engine.database.tidy()
+        return pause
+
+    @contextmanager
+    def _surviving(self, task: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # A user's clock may raise anything, and nobody is above us.
+            if self._complaints.get(task) != str(error):
+                _log.warning("%s failed: %s", task, error, exc_info=not isinstance(error, Error))
+            self._complaints[task] = str(error)
+
+    def abandon(self) -> None:
+        """Have the thread close a store that was dropped.
+
+        The garbage collector calls this on any thread, which may hold any lock, the file's write
+        lock included. So it must not wait for anything.
+        """
+        self._stop.put(True)
 
     def close(self) -> None:
-        """Stop, and take a short last turn: a process may never live to see the thread's first."""
+        if self._thread is threading.current_thread():
+            self.abandon()
+            return
         with self._starting:
             self._stopped = True
-        self._stopping.set()
-        if self._thread is not None and self._thread is not threading.current_thread():
+        self._stop.put(False)
+        if self._thread is not None:
             self._thread.join()
-        engine, deadline = self._engine, time.monotonic() + _CLOSING_SECONDS
-        try:
-            # Only rewards and housekeeping are at stake, so a full disk must not fail the close.
-            with suppress(Error):
-                maintenance.flush_rewards(engine, wait=True)
-                embed = engine.setup.vectoriser.used
-                while maintenance.step(
-                    engine, engine.now(), _CLOSING_SLICE, wait=False, embed=embed
-                ):
-                    if time.monotonic() > deadline:
-                        break
-        finally:
-            engine.database.close()
-            engine.views.clear()
+        self._finish()
+
+    def _finish(self) -> None:
+        with self._finishing:
+            if self._finished:
+                return
+            self._finished = True
+            try:
+                # Only rewards and housekeeping are at stake, so a full disk must not fail a close.
+                with suppress(Error):
+                    self._last_turn()
+            finally:
+                self._engine.database.close()
+                self._engine.views.clear()
+
+    def _last_turn(self) -> None:
+        """A short process may never live to see the thread's first turn."""
+        engine, deadline = self._engine, time.monotonic() + _CLOSING_LOCK_SECONDS
+        while len(engine.rewards) and time.monotonic() < deadline:
+            maintenance.flush_rewards(engine, wait=False)
+        embed, deadline = engine.setup.vectoriser.used, time.monotonic() + _CLOSING_SECONDS
+        while maintenance.step(engine, engine.now(), _CLOSING_SLICE, wait=False, embed=embed):
+            if time.monotonic() > deadline:
+                break
+
+
+_workers: weakref.WeakSet[Worker] = weakref.WeakSet()
+
+
+@atexit.register
+def _close_all() -> None:
+    for worker in list(_workers):
+        worker.close()

@@ -18,22 +18,34 @@ MAX_PAGES = (2 << 24) * 5 - 1
 """Below this, no page number begins with a leaf's type byte, so leaves cannot be mistaken."""
 
 _TABLE_LEAF, _INDEX_LEAF, _INDEX_BRANCH = 13, 10, 2
-_counts = struct.Struct(">3xHH").unpack_from
+_PAGE_SIZES = frozenset(512 << shift for shift in range(8))
+_header = struct.Struct(">B2xHH").unpack_from
+
+
+def blanked(page: bytes, file_pages: int) -> bytes:
+    """`page` without what lies between its cell pointers and its cells. Others pass unchanged."""
+    kind, cells, content = _header(page)
+    if kind in (_TABLE_LEAF, _INDEX_LEAF):
+        gap = 8 + 2 * cells
+    # Two other pages can begin with a branch's byte: a pointer map, which `auto_vacuum` adds and
+    # which then has no cells; and an overflow or free page that points beyond page 2 ** 25.
+    elif kind == _INDEX_BRANCH and cells and file_pages < 1 << 24:
+        gap = 12 + 2 * cells
+    else:
+        return page
+    content = content or 65_536
+    if not gap < content <= len(page):
+        return page
+    return b"".join((page[:gap], bytes(content - gap), page[content:]))
 
 
 class _File(apsw.VFSFile):
     def xWrite(self, data: Any, offset: int) -> None:
-        kind = data[0]
-        if len(data) == PAGE_SIZE and (kind in (_TABLE_LEAF, _INDEX_LEAF) or self._is_branch(kind)):
-            cells, content = _counts(data)
-            gap = (12 if kind == _INDEX_BRANCH else 8) + 2 * cells
-            if gap < content <= PAGE_SIZE:
-                data = b"".join((data[:gap], bytes(content - gap), data[content:]))
+        # A checkpoint writes one whole page at a time. Another tool may have changed their size.
+        size = len(data)
+        if size in _PAGE_SIZES and offset % size == 0:
+            data = blanked(data, self.xFileSize() // size)
         super().xWrite(data, offset)
-
-    def _is_branch(self, kind: int) -> bool:
-        # In a file of 128 GB an overflow page could begin with the same byte.
-        return kind == _INDEX_BRANCH and self.xFileSize() < (1 << 24) * PAGE_SIZE
 
 
 class _Vfs(apsw.VFS):

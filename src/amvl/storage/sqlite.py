@@ -17,7 +17,7 @@ from amvl.errors import StorageError
 from amvl.forks import reset_after_fork
 from amvl.storage import schema, scrub
 from amvl.storage.database import Busy, Row, Transaction
-from amvl.storage.pool import Pool
+from amvl.storage.pool import Pool, undisturbed
 
 APPLICATION_ID = int.from_bytes(b"amvl")
 LOCK_WAIT_SECONDS = 120.0
@@ -59,11 +59,18 @@ class _Connection:
         self.patience = LOCK_WAIT_SECONDS
         self.durable = True
         self._waiting_since = 0.0
+        self._cursor = self.raw.cursor()
+        try:
+            self._configure(role)
+        except BaseException:
+            self.close()
+            raise
+
+    def _configure(self, role: str) -> None:
         self.raw.set_busy_handler(self._keep_waiting)
         # Only the scrubbing connection may checkpoint.
         self.raw.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, role != "checkpoint")
         self.raw.wal_autocheckpoint(0)
-        self._cursor = self.raw.cursor()
         self.rows(
             f"""PRAGMA secure_delete = ON; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;
             PRAGMA cache_size = -{_CACHE_KB[role]}; PRAGMA max_page_count = {scrub.MAX_PAGES};
@@ -142,7 +149,7 @@ class _Snapshot:
 
 class SqliteDatabase:
     def __init__(self, path: Path) -> None:
-        self.path = path.expanduser().absolute()
+        self.path = path.absolute()
         self.label = str(self.path)
         self.pool = Pool(self._connect, ("read", "write", "checkpoint"))
         self.reset_in_child()
@@ -190,8 +197,9 @@ class SqliteDatabase:
         """Make the file private to its owner. SQLite gives the log the same permissions."""
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            # Closing a descriptor drops this process's locks on the file, so never open an old one.
-            with suppress(FileExistsError):
+            # Closing a descriptor drops this process's locks on the file. So never open an old
+            # one, and let no thread connect to a new one until it is closed.
+            with undisturbed(), suppress(FileExistsError):
                 os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
         except OSError as error:
             raise StorageError(f"cannot create {self.label}: {error.strerror}") from error
@@ -200,9 +208,12 @@ class SqliteDatabase:
 
     def _format(self, tx: Transaction) -> int:
         application = tx.rows("PRAGMA application_id")[0][0]
-        if application != APPLICATION_ID and tx.rows("SELECT 1 FROM sqlite_schema LIMIT 1"):
+        version = int(tx.rows("PRAGMA user_version")[0][0])
+        if application != APPLICATION_ID and (
+            application or version or tx.rows("SELECT 1 FROM sqlite_schema LIMIT 1")
+        ):
             raise StorageError(f"{self.label} is a SQLite database, but not an amvl store")
-        return int(tx.rows("PRAGMA user_version")[0][0])
+        return version
 
     def _migrate(self) -> None:
         with self.read() as tx:
@@ -212,9 +223,11 @@ class SqliteDatabase:
             self._start_log()
         if not current:
             with self.write() as tx:
-                version = schema.migrate(tx, self._format(tx), _WORDS)
-                tx.rows(f"PRAGMA application_id = {APPLICATION_ID}")
-                tx.rows(f"PRAGMA user_version = {version}")
+                # Read again: another process, perhaps of a newer amvl, may have got here first.
+                if not schema.is_current(self.label, found := self._format(tx)):
+                    version = schema.migrate(tx, found, _WORDS)
+                    tx.rows(f"PRAGMA application_id = {APPLICATION_ID}")
+                    tx.rows(f"PRAGMA user_version = {version}")
 
     def _start_log(self) -> None:
         with self._borrow("write") as connection:

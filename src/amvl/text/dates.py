@@ -47,7 +47,9 @@ def period(query: str, now: int) -> Period | None:
         month = MONTHS.index(match["month"]) + 1 if match["month"] else int(match["iso_month"] or 0)
         if not (year or day or match["lead"]):  # "May I", "ask April"
             continue
-        if month > 12 or int(day or 1) > 31 or not 1 < int(year or 2) < 9999:
+        if day and not (1 <= month <= 12 and 1 <= int(day) <= 31):
+            continue
+        if not 1 < int(year or 2) < 9999:
             continue
         this_year = times.to_datetime(now).year
         years = [int(year)] if year else range(this_year - _YEARS_BACK, this_year + 1)

@@ -33,7 +33,11 @@ _UNSPACED = (
 _INDIC = "\u0900-\u0963\u0966-\u0dff"  # Their vowel signs are not word characters to `re`.
 _WORD = rf"(?:[^\W_{_UNSPACED}]|[{_INDIC}])+"
 _CLITIC = re.compile(r"\b\w{1,8}n['’]t\b|['’](?:s|m|d|re|ve|ll)\b")
-_ACCENT = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]")
+# Marks that writers may leave out: accents, Hebrew and Arabic vowels, and soft hyphens.
+_ACCENT = re.compile(
+    "[\u00ad\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u0640\u064b-\u065f\u0670]"
+)
+_STROKED = str.maketrans("đħıłø", "dhilo")  # Unicode does not decompose these.
 _JOINT = re.compile(r"[-_./:@]")
 _BARE_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 _YEAR = re.compile(r"(?:19|20)\d\d")
@@ -61,7 +65,7 @@ def _fold(text: str) -> str:
     if text.isascii():
         return text.lower()
     bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
-    return unicodedata.normalize("NFC", bare)
+    return unicodedata.normalize("NFC", bare.translate(_STROKED))
 
 
 def _stem(word: str) -> str:
