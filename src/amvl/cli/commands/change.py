@@ -11,7 +11,7 @@ from amvl.cli import options, output, parsing, stores, views
 def update(
     id: options.Id,
     text: Annotated[
-        str | None, Argument(metavar="[TEXT]", help="The new text, or - to read stdin.")
+        str | None, Argument(metavar="TEXT", help="The new text, or - to read stdin.")
     ] = None,
     metadata: options.Metadata = None,
     speaker: options.Speaker = None,

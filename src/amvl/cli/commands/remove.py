@@ -10,7 +10,7 @@ from amvl.cli import options, output, stores
 
 
 def delete(
-    id: Annotated[str | None, Argument(metavar="[ID]", help="The memory to delete.")] = None,
+    id: Annotated[str | None, Argument(metavar="ID", help="The memory to delete.")] = None,
     where: options.Where = None,
     since: options.Since = None,
     until: options.Until = None,

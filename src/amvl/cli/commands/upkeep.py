@@ -12,7 +12,7 @@ def policy(
     new: Annotated[
         str | None,
         Argument(
-            metavar="[PRESET|JSON]",
+            metavar="PRESET|JSON",
             help="default, paper, lru, ttl or exhaustive; or the fields to change, as JSON.",
         ),
     ] = None,
