@@ -135,3 +135,20 @@ def buried(conversations: list[Corpus], texts: list[str], size: int, where: Plac
         items += sitting
     moved = [Question(q.text, frozenset(places[at] for at in q.evidence)) for q in questions]
     return Corpus(f"{size} {where}", items + padding[used:], moved)
+
+
+def load_buried(locomo_path: Path, filler_path: Path, size: int, where: Placement) -> Corpus:
+    return buried(locomo(locomo_path), filler(filler_path, size), size, where)
+
+
+def search_texts(corpus: Corpus, filler_path: Path, count: int) -> list[str]:
+    """Distinct queries, shuffled: the corpus's questions, then filler made up to `count`.
+
+    The filler queries have common words and land in crowded cells, so they spend the most budget.
+    Each has lost its first word, so that none is in the store.
+    """
+    texts = dict.fromkeys(question.text for question in corpus.questions[: count // 2])
+    for line in reversed(filler(filler_path, 8 * count)):
+        if len(texts) < count and len(words := line.split()) > 4:
+            texts[" ".join(words[1:])] = None
+    return random.Random(0).sample(list(texts), len(texts))

@@ -1,0 +1,57 @@
+"""Clocks, percentiles and the machine, the same for every benchmark."""
+
+import os
+import platform
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from importlib.metadata import version
+from multiprocessing import get_context
+from typing import ParamSpec, TypeVar
+
+import numpy as np
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Call = Callable[[], object]
+
+_POINTS = {"p50": 50, "p95": 95, "p99": 99, "p99.9": 99.9, "max": 100}
+
+
+def percentiles(values: Sequence[float]) -> dict[str, float]:
+    return dict(zip(_POINTS, np.percentile(values, list(_POINTS.values())).tolist(), strict=True))
+
+
+def closed_loop(calls: Iterable[Call]) -> list[float]:
+    """Milliseconds for each call, made back to back."""
+    taken = []
+    for call in calls:
+        started = time.perf_counter()
+        call()
+        taken.append((time.perf_counter() - started) * 1000)
+    return taken
+
+
+def open_loop(calls: Iterable[Call], per_second: float) -> list[float]:
+    """Milliseconds from when each call was due, so that a stall counts for all that it delays."""
+    taken, started = [], time.perf_counter()
+    for index, call in enumerate(calls):
+        due = started + index / per_second
+        time.sleep(max(0.0, due - time.perf_counter()))
+        call()
+        taken.append((time.perf_counter() - due) * 1000)
+    return taken
+
+
+def in_fresh_process(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Run `function` with nothing cached, and none of the benchmark's data in its heap."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *args, **kwargs).result()
+
+
+def machine() -> dict[str, str]:
+    return {
+        "system": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
+        "python": platform.python_version(),
+        **{package: version(package) for package in ("amvl", "numpy", "apsw")},
+    }
