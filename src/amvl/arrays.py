@@ -21,6 +21,14 @@ def highest(scores: Array, count: int) -> Ids:
     return scores.argpartition(-count)[-count:] if count > 0 else NO_IDS
 
 
+def lowest(scores: Array, count: int) -> Ids:
+    """Positions of the `count` lowest scores, lowest first."""
+    if len(scores) <= 4 * count:
+        return scores.argsort()[:count]
+    positions = scores.argpartition(count)[:count]
+    return positions.take(scores.take(positions).argsort())
+
+
 def run_starts(ordered: Array) -> Ids:
     """Where each run of equal values begins."""
     begins = np.empty(len(ordered), np.bool_)

@@ -4,19 +4,19 @@ from itertools import islice
 
 import numpy as np
 
-from amvl.arrays import NO_IDS, Array, Floats, Mask, highest
+from amvl.arrays import Floats, Ids, Mask
 from amvl.engine.gate import Gate
 from amvl.engine.listing import Presenter
 from amvl.engine.request import Found, Request
-from amvl.index.entries import joined
 from amvl.index.reader import Reader
 from amvl.ranking import relevance
-from amvl.ranking.score import Scorer, Scores
-from amvl.records import Hit
+from amvl.ranking.score import Candidates, Scorer, Scores
+from amvl.records import Hit, ScoreParts
 from amvl.storage.memories import Stored
 
 _SPARE_HITS = 3  # Read beyond a small k, since a newer statement may move up from there.
 _FEW_HITS = 8
+SHORTLIST_DIVISOR = 26
 
 
 class Pool:
@@ -33,75 +33,57 @@ class Pool:
         self._entry_room = rows - min(2 * self._wanted, rows // 4)
         self.whole_size = rows * 3 // 4
         """This many entries are scored without a shortlist."""
-        self.shortlist_size = max(rows // 22, request.k * 3 // 2)
+        self.shortlist_size = max(rows // SHORTLIST_DIVISOR, request.k * 3 // 2)
         self.spent = False
         self.standing = 0
         """Memories in the pool that have not been ruled out, up to the number wanted."""
-        self._seen = {0}
+        self._ids: set[int] = set()
         self._rows: dict[int, Stored | None] = {}
-        self._ids = NO_IDS
-        self._records: Array
-        self._evidence: Floats
-        self._cosines: Floats
 
-    def add(self, candidates: list[int], *, with_neighbours: bool) -> bool:
-        """Read the new ones, and the turns around the most promising. False if none was new."""
-        if not self._read(candidates):
-            return False
-        links = self._records["links"]
-        if with_neighbours and links.any():
-            promise = self._scorer.promise(self._records, self._evidence)
-            around = links[highest(promise, self.shortlist_size * 2 // 5)].ravel().astype(np.int64)
-            passed = self._gate.mask(around)
-            self._read((around if passed is None else around[passed]).tolist())
-        return True
+    def add(self, candidates: list[int], promising: list[int]) -> bool:
+        """Take in candidates, and the turns around the promising ones. False if none was new."""
+        before = len(self._ids)
+        self._admit(candidates)
+        if around := self._reader.neighbours([entry for entry in promising if entry in self._ids]):
+            if self._gate.clause is not None:
+                ids = np.array(around)
+                around = ids[self._gate.mask(ids)].tolist()
+            self._admit(around)
+        return len(self._ids) > before
 
-    def _read(self, ids: list[int]) -> bool:
-        work, seen = self._reader.work, self._seen
-        new = [entry for entry in dict.fromkeys(ids) if entry not in seen]
+    def _admit(self, ids: list[int]) -> None:
+        work, new = self._reader.work, set(ids) - self._ids
         if len(new) > (room := max(0, self._entry_room - work.rows)):
-            new, self.spent = new[:room], True
-        if not new:
-            return False
-        seen.update(new)
+            new = set(islice((entry for entry in dict.fromkeys(ids) if entry in new), room))
+            self.spent = True
         work.rows += len(new)
-        batch = self._reader.entries(new)
-        records, (centred, cosines) = batch.records, batch.similarities(self._scorer.vectors)
-        evidence = self._scorer.evidence(records, centred, *batch.terms())
-        if len(self._ids):
-            records = joined(self._records, records)
-            evidence = np.concatenate([self._evidence, evidence], axis=1)
-            cosines = np.concatenate([self._cosines, cosines])
-        self._ids = np.concatenate([self._ids, batch.ids])
-        self._records, self._evidence, self._cosines = records, evidence, cosines
-        return len(batch.ids) > 0
+        self._ids |= self._reader.load_entries(new)
 
-    def score(self) -> Scores:
-        return self._scorer.score(self._ids, self._records, self._evidence)
+    def score(self) -> tuple[Candidates, Scores]:
+        batch = self._reader.loaded_entries(sorted(self._ids))
+        candidates = Candidates(batch.ids, batch.records, batch.numbers(), *batch.terms_and_ends())
+        return candidates, self._scorer.score(candidates)
 
-    def pick(self, scores: Scores) -> list[Found]:
+    def pick(self, candidates: Candidates, scores: Scores) -> list[Found]:
         """The best passage of each of the best memories whose rows pass the gate."""
-        order = np.lexsort((self._ids, scores.total))[::-1]
-        owners = self._records["owner"]
+        order = scores.total.argsort(kind="stable")[::-1]  # Of equals, the newer first.
+        owners: list[int] = candidates.records["owner"].tolist()
+        irrelevant = 0
         if self._request.relevant_only:
-            in_pool = len(set(owners.tolist()))
-            order = order[self._relevant(strict=False)[order]]
-        best_passages: dict[int, int] = {}
-        ranked = (
-            position
-            for owner, position in zip(owners[order].tolist(), order.tolist(), strict=True)
-            if best_passages.setdefault(owner, position) == position
-        )
-        chosen: list[tuple[int, Stored]] = []
-        while positions := list(islice(ranked, self._wanted - len(chosen))):
-            seqs = owners[positions].tolist()
-            self._fetch(seqs)
-            rows = map(self._rows.get, seqs)
-            chosen += [(at, row) for at, row in zip(positions, rows, strict=True) if row]
-        self.standing = len(chosen)
-        if self._request.relevant_only:
-            self.standing += in_pool - len(best_passages)
-        return self._found(chosen, scores)
+            order = order[self._bears_on_query(candidates, scores)[order]]
+            irrelevant = len(set(owners)) - len({owners[at] for at in order.tolist()})
+        best: dict[int, int] = {}
+        ranked = (at for at in order.tolist() if best.setdefault(owners[at], at) == at)
+        positions: list[int] = []
+        rows: list[Stored] = []
+        while len(rows) < self._wanted and (more := list(islice(ranked, self._wanted - len(rows)))):
+            self._fetch([owners[at] for at in more])
+            for at in more:
+                if row := self._rows.get(owners[at]):
+                    positions.append(at)
+                    rows.append(row)
+        self.standing = len(rows) + irrelevant
+        return self._found(rows, np.array(positions, np.int64), candidates, scores)
 
     def _fetch(self, seqs: list[int]) -> None:
         work = self._reader.work
@@ -113,43 +95,55 @@ class Pool:
             for row in self._reader.memories.by_seq(new):
                 self._rows[row.seq] = row if self._gate.admits(row) else None
 
-    def _relevant(self, *, strict: bool) -> Mask:
-        if floors := self._request.floors:
-            floor = floors[strict]
-        else:
-            background = max(0.0, float(self._scorer.vectors[1] @ self._reader.mean_vector()))
-            floor = background + (1 - background) * relevance.UNKNOWN_FLOORS[strict]
-        held, total = self._scorer.coverage(self._evidence)
-        passed = relevance.relevant(self._cosines, floor, held, total, strict=strict)
-        if not strict:  # An answer bears on whatever its question does.
-            questions = self._ids[passed & (self._records["asks"] > 0)]
-            passed |= (self._records["links"][:, :1] == questions).any(axis=1)
-        return passed
+    def _cosines(self, numbers: Floats, scales: Floats) -> Floats:
+        """With the query as it was given."""
+        if (vector := self._request.query.vector) is None:
+            return np.zeros(len(scales), np.float32)
+        cosines: Floats = numbers.dot(vector) * scales
+        return cosines
 
-    def _found(self, chosen: list[tuple[int, Stored]], scores: Scores) -> list[Found]:
-        positions = [position for position, _ in chosen]
-        request, records = self._request, self._records
-        rewarded = [request.learn] * len(chosen)
+    def _relevant(self, cosines: Floats, keywords: Floats, *, strict: bool) -> Mask:
+        request = self._request
+        floor = relevance.floor(
+            request.floors, request.query.vector, self._reader.mean_vector(), strict=strict
+        )
+        return relevance.relevant(cosines, floor, *self._scorer.coverage(keywords), strict=strict)
+
+    def _bears_on_query(self, candidates: Candidates, scores: Scores) -> Mask:
+        records = candidates.records
+        cosines = self._cosines(candidates.numbers, records["scale"])
+        passed = self._relevant(cosines, scores.keywords, strict=False)
+        # An answer bears on whatever its question does.
+        questions = candidates.ids[passed & (records["asks"] > 0)]
+        return passed | np.isin(records["links"][:, 0], questions) if len(questions) else passed
+
+    def _found(
+        self, rows: list[Stored], positions: Ids, candidates: Candidates, scores: Scores
+    ) -> list[Found]:
+        request, records = self._request, candidates.records.take(positions)
+        cosines = self._cosines(candidates.numbers.take(positions, axis=0), records["scale"])
+        keywords = scores.keywords.take(positions, axis=1)
+        rewarded = [request.learn] * len(rows)
         if request.learn and not request.policy.reward_all:
-            rewarded = self._relevant(strict=True)[positions].tolist()
+            rewarded = self._relevant(cosines, keywords, strict=True).tolist()
         present, scope_id = self._presenter.memory, self._reader.scope.id
         return [
             Found(
-                Hit(present(row), score, parts, cosine, row.text[start:end]),
+                Hit(present(row), score, ScoreParts(*parts), cosine, row.text[start:end]),
                 row,
                 scope_id,
-                matched.tobytes(),
+                (row.speaker, *matched),
                 (row.at, row.seq),
                 reward,
             )
-            for (_, row), score, parts, cosine, start, end, matched, reward in zip(
-                chosen,
-                scores.total[positions].tolist(),
-                scores.parts(positions),
-                self._cosines[positions].tolist(),
-                records["start"][positions].tolist(),
-                records["end"][positions].tolist(),
-                self._evidence[1:, positions].T > 0,
+            for row, score, parts, cosine, start, end, matched, reward in zip(
+                rows,
+                scores.total.take(positions).tolist(),
+                scores.parts.take(positions, axis=1).T.tolist(),
+                cosines.tolist(),
+                records["start"].tolist(),
+                records["end"].tolist(),
+                (keywords > 0).T.tolist(),
                 rewarded,
                 strict=True,
             )

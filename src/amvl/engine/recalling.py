@@ -122,9 +122,10 @@ def _find(
             engine.views.account(name, view, policy.cache_mb << 20)
         if part is not work:
             _absorb(work, part)
-    found.sort(key=_score, reverse=True)
-    lift_newer(found)
-    found.sort(key=_score, reverse=True)
+    if len(names) > 1:
+        found.sort(key=_score, reverse=True)
+    if lift_newer(found):
+        found.sort(key=_score, reverse=True)
     if (floor := question.min_score) is not None:
         found = [item for item in found if item.hit.score >= floor]
     watch.lap("order")

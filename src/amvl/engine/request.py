@@ -1,6 +1,7 @@
 """A search, checked and ready to run against each of its scopes."""
 
 import time
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 from amvl import validation
@@ -33,7 +34,7 @@ class Found:
     hit: Hit
     row: Stored
     scope_id: int
-    matched: bytes
+    kind: Hashable
     order: tuple[int, int]
     deserves_reward: bool
 

@@ -41,12 +41,13 @@ def search(reader: Reader, request: Request, presenter: Presenter, watch: Stopwa
     watch.lap("terms")
 
     found: list[Found] = []
-    for candidates, complete in _rounds(reader, request, scorer, gate, heads, pool, watch):
+    for candidates, promising, complete in _rounds(reader, request, scorer, gate, heads, pool, watch):
+        added = pool.add(candidates, promising)
         watch.lap("candidates")
-        if pool.add(candidates, with_neighbours=not complete):
-            scores = pool.score()
+        if added:
+            scored = pool.score()
             watch.lap("score")
-            found = pool.pick(scores)
+            found = pool.pick(*scored)
             watch.lap("rows")
         if pool.spent:
             break
@@ -66,22 +67,22 @@ def _rounds(
     heads: list[Head],
     pool: Pool,
     watch: Stopwatch,
-) -> Iterator[tuple[list[int], bool]]:
-    """Entries to score, best hope first; and whether they are all that could match."""
+) -> Iterator[tuple[list[int], list[int], bool]]:
+    """Entries to score, those whose neighbours matter, and whether nothing else could match."""
     searches_all = request.policy.reach == "all"
     if searches_all and (matches := gate.narrow(pool.whole_size)) is not None:
-        yield matches, True
+        yield matches, [], True
         return
     shortlist = Shortlist(reader, request, scorer, gate, heads, pool.whole_size, watch)
     if shortlist.everything is not None:
-        yield shortlist.everything, True
+        yield shortlist.everything, [], True
         return
-    yield shortlist.best(pool.shortlist_size), False
-    yield shortlist.best(3 * pool.shortlist_size), False
+    yield *shortlist.best(pool.shortlist_size), False
+    yield *shortlist.best(3 * pool.shortlist_size), False
     if not searches_all or request.query.vector is None or request.relevant_only:
         return
     if gate.clause is None:  # A few long memories took every place.
-        yield reader.memories.seqs(f"{SEATED} > ? LIMIT ?", Seat.PAST, 2 * request.k), False
+        yield reader.memories.seqs(f"{SEATED} > ? LIMIT ?", Seat.PAST, 2 * request.k), [], False
     else:
         for matches in gate.sweep(2 * request.k):
-            yield matches, False
+            yield matches, [], False

@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 
-from amvl.arrays import NO_FLOATS, NO_IDS, Array, Ids, highest, run_starts
+from amvl.arrays import Array, Ids, lowest, run_starts
 from amvl.engine.gate import Gate
 from amvl.engine.request import Request, Stopwatch
 from amvl.index import keywords, sketches
@@ -20,9 +20,12 @@ from amvl.text.terms import LOW_BYTE
 
 _EARNED_SHARE = 8  # One part in this many of the vectors, where not all cells can be read.
 _COSINE_PER_BIT = math.pi / sketches.BITS
+PROMISING_V = 8
+PROMISING_J = 0.4
+JOINT = 1.0
 
 Leg = tuple[Ids, Array]
-"""Entries, and how promising each is. Higher is better."""
+"""Entries, and a rough measure of each. Lower is better."""
 
 
 class Shortlist:
@@ -39,31 +42,35 @@ class Shortlist:
         self._reader = reader
         self._request = request
         self._gate = gate
-        self._hot: Leg = NO_IDS, NO_FLOATS
-        self._cells: list[Leg] = []
+        self._vector_legs: list[Leg] = []
+        """The last is the main one."""
+        self._cosine_per_unit = _COSINE_PER_BIT if request.policy.reach == "all" else 1.0
         self._sample: list[int] = []
         self.everything: list[int] | None = None
         """Every eligible entry, if they are few enough to score them all."""
         whole = self._scan_vectors(scorer, whole_size)
         watch.lap("vectors")
-        few = whole and sum(len(ids) for ids, _ in self._cells) <= whole_size
-        if few and not reader.scope.pending:
-            self.everything = [entry for ids, _ in self._cells for entry in ids.tolist()]
+        shelved = self._vector_legs[-len(gate.shelves) :]
+        if whole and not reader.scope.pending and sum(len(ids) for ids, _ in shelved) <= whole_size:
+            self.everything = [entry for ids, _ in shelved for entry in ids.tolist()]
             return
-        worth = {term: KEYWORD * idf for term, idf in scorer.idfs.items()}
+        worth = {term: -KEYWORD * idf for term, idf in scorer.idfs.items()}
         for head in heads:
-            worth.setdefault(head.term & ~LOW_BYTE, DATE / 2)
+            worth.setdefault(head.term & ~LOW_BYTE, -DATE / 2)
         budget, chunk_size = reader.work.budget.postings, request.policy.chunk_size
         self._postings = self._admitted(*keywords.scan(reader, heads, worth, budget, chunk_size))
         if request.policy.reach != "all":
             ids, weights = self._postings
-            within = np.isin(ids, self._hot[0])
+            within = np.isin(ids, reader.hot().ids())
             self._postings = ids[within], weights[within]
         watch.lap("postings")
 
     def _admitted(self, ids: Ids, promise: Array) -> Leg:
         passed = self._gate.mask(ids) if len(ids) else None
         return (ids, promise) if passed is None else (ids[passed], promise[passed])
+
+    def _add_leg(self, ids: Ids, farness: Array) -> None:
+        self._vector_legs.append(self._admitted(ids, farness))
 
     def _scan_vectors(self, scorer: Scorer, whole_size: int) -> bool:
         """Hot exactly, then the nearest cells, warm's first. True if none was left out."""
@@ -75,26 +82,27 @@ class Shortlist:
         size = scope.entries + (scope.past if Shelf.PAST in shelves else 0)
         if policy.reach != "all" or (policy.hot_cap and size > min(whole_size, budget)):
             most = budget // 2 if policy.reach == "all" else budget
-            ids, cosines = reader.hot().search(scorer.vectors[0], most)
-            work.vectors += len(ids)
-            self._hot = self._admitted(ids, cosines)
+            hot = reader.hot().search(-scorer.vector, most)
+            work.vectors += len(hot[0])
+            self._add_leg(*hot)
         if policy.reach != "all":
             self._sample = self._warm_sample() if policy.reach == "sample" else []
             work.exhaustive &= work.vectors >= size
             return False
-        rotated = sketches.rotate(scorer.vectors[:1])
+        rotated = sketches.rotate(scorer.vector[None])
         fits = size <= budget - work.vectors
         if not fits:
             earned = probe(
                 reader, policy, Shelf.EARNED, rotated, budget // _EARNED_SHARE, fits=False
             )
-            self._cells.append(self._admitted(earned.ids, -earned.distances))
+            if len(earned.ids):
+                self._add_leg(earned.ids, earned.distances)
         whole = True
         for index, shelf in enumerate(reversed(shelves)):
             share = (budget - work.vectors) // (1 if fits else len(shelves) - index)
             # Of the past only memories are counted, not passages, so its size is no promise.
             near = probe(reader, policy, shelf, rotated, share, fits=fits and shelf == Shelf.LIVE)
-            self._cells.append(self._admitted(near.ids, -near.distances))
+            self._add_leg(near.ids, near.distances)
             whole &= near.whole
         work.exhaustive &= whole
         return whole and fits
@@ -107,24 +115,27 @@ class Shortlist:
         best = reader.memories.seqs(clause, Seat.WARM, request.now, 4 * count)
         return random.Random(request.now).sample(best, min(count, len(best)))
 
-    def best(self, count: int) -> list[int]:
-        """About `count` entries by their vectors, and as many by keywords and vectors together."""
-        chosen = list(self._sample)
-        ids, cosines = self._hot
-        chosen += ids[highest(cosines, count // 4 if self._cells else count)].tolist()
+    def best(self, count: int) -> tuple[list[int], list[int]]:
+        """About `count` entries by vector and as many by both legs; and the best of those."""
         ids, weights = self._postings
-        for position, (near, nearness) in enumerate(reversed(self._cells)):
-            top = highest(nearness, 4 * count if position == 0 else count)
-            near, nearness = near[top], nearness[top]
-            share = count if position == 0 or len(self._gate.shelves) > 1 else count // 4
-            chosen += near[highest(nearness, share)].tolist()
-            if position == 0 and len(near) and len(ids):
-                lead = (nearness - nearness.min()) * np.float32(_COSINE_PER_BIT)
-                ids, weights = np.concatenate([ids, near]), np.concatenate([weights, lead])
+        chosen, promising = list(self._sample), []
+        for position, (near, farness) in enumerate(reversed(self._vector_legs)):
+            main = position == 0
+            share = count if main or (position == 1 and len(self._gate.shelves) > 1) else count // 5
+            top = lowest(farness, 4 * share if main else share)
+            near = near.take(top)
+            chosen += (nearest := near[:share].tolist())
+            promising += nearest[: (share + 4) // PROMISING_V]
+            if main and len(near) and len(ids):
+                farness = farness.take(top)
+                lag = (farness - farness[-1]) * self._cosine_per_unit
+                ids, weights = np.concatenate([ids, near]), np.concatenate([weights, lag])
         if len(ids):
             order = ids.argsort(kind="stable")
             ids = ids.take(order)
             starts = run_starts(ids)
             totals = np.add.reduceat(weights.take(order), starts)
-            chosen += ids[starts[highest(totals, count)]].tolist()
-        return chosen
+            both = ids.take(starts.take(lowest(totals, int(count * JOINT)))).tolist()
+            chosen += both
+            promising += both[: int(count * PROMISING_J)]
+        return chosen, promising

@@ -4,11 +4,12 @@ import struct
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 
 import numpy as np
 
 from amvl.arrays import Array, Floats, Ids
-from amvl.storage.database import Transaction
+from amvl.storage.database import Row, Transaction
 from amvl.storage.schema import SLOT_MASK, first_slot
 
 REACH = 2
@@ -32,6 +33,7 @@ _HEAD = [
 pack_head = struct.Struct(f"<{8 * REACH}x6IfBB2xqq").pack
 """Takes the fields from `owner` on, leaving the links empty."""
 _links = struct.Struct(f"<{2 * REACH}I")
+_READ = f"SELECT slot & {SLOT_MASK}, head, vector, terms FROM entries WHERE scope = ? AND slot IN ?"
 
 Packed = tuple[bytes, bytes]
 """An entry as it is cached: head and vector, then terms."""
@@ -81,37 +83,44 @@ class Batch:
         ids = np.array([entry.id for entry in entries], np.int64)
         return cls(ids, [entry.packed(dim) for entry in entries], dim)
 
+    def numbers(self) -> Floats:
+        """The vectors, before each is multiplied by its scale."""
+        numbers: Floats = self.records["vector"].astype(np.float32)
+        return numbers
+
     def vectors(self) -> Floats:
-        vectors: Floats = self.records["vector"].astype(np.float32)
+        vectors = self.numbers()
         vectors *= self.records["scale"][:, None]
         return vectors
 
-    def similarities(self, queries: Floats) -> Floats:
-        """Dot products of each entry with each row of `queries`: a row of results for each."""
-        vectors = self.records["vector"].astype(np.float32)
-        products: Floats = np.array([vectors @ query for query in queries])
-        products *= self.records["scale"]
-        return products
+    def terms_and_ends(self) -> tuple[Ids, Ids]:
+        """Every entry's weighted terms end to end, and where each entry's stop."""
+        ends = np.fromiter(accumulate(map(len, self._terms)), np.int64, len(self._terms)) >> 3
+        return np.frombuffer(b"".join(self._terms), "<i8"), ends
 
     def terms(self) -> tuple[Ids, Ids]:
         """Every entry's weighted terms end to end, and the row that each belongs to."""
-        counts = np.fromiter(map(len, self._terms), np.int64, len(self._terms)) >> 3
-        return np.frombuffer(b"".join(self._terms), "<i8"), np.arange(len(counts)).repeat(counts)
+        terms, ends = self.terms_and_ends()
+        return terms, ends.searchsorted(np.arange(len(terms)), "right")
 
 
-def joined(first: Array, second: Array) -> Array:
-    """Two arrays of records as one. `np.concatenate` would copy them field by field."""
-    return np.frombuffer(b"".join((first.base, second.base)), first.dtype)  # type: ignore[arg-type]
+def links_of(packed: Packed) -> tuple[int, ...]:
+    return _links.unpack_from(packed[0])
+
+
+def read_packed(tx: Transaction, scope: int, ids: Iterable[int], dim: int) -> dict[int, Packed]:
+    """`read`, without an object for each entry: a request may read a hundred."""
+    blank = bytes(4 + dim)
+    return {id: (head + (vector or blank), terms) for id, head, vector, terms in _rows(tx, scope, ids)}
 
 
 def read(tx: Transaction, scope: int, ids: Iterable[int]) -> list[Entry]:
+    return [Entry(*row) for row in _rows(tx, scope, ids)]
+
+
+def _rows(tx: Transaction, scope: int, ids: Iterable[int]) -> list[Row]:
     base = first_slot(scope)
-    found = tx.rows(
-        f"""SELECT slot & {SLOT_MASK}, head, vector, terms FROM entries
-        WHERE scope = ? AND slot IN ?""",
-        (scope, tx.many([base + entry for entry in ids])),
-    )
-    return [Entry(*row) for row in found]
+    return tx.rows(_READ, (scope, tx.many([base + entry for entry in ids])))
 
 
 def write(tx: Transaction, scope: int, entries: Iterable[Entry]) -> None:

@@ -48,6 +48,9 @@ class HotSet:
                 self._vectors[row], self._ids[row] = self._vectors[last], self._ids[last]
                 self._rows[int(self._ids[row])] = row
 
+    def ids(self) -> Ids:
+        return self._ids[: len(self)]
+
     def search(self, query: Floats, most: int) -> tuple[Ids, Floats]:
         count = min(len(self), most)
-        return self._ids[:count], self._vectors[:count] @ query
+        return self._ids[:count], self._vectors[:count].dot(query)

@@ -4,6 +4,7 @@ A cell is a leaf: entry ids and their sketches. A branch holds its children's id
 Each shelf has its own tree, whose root keeps its number as the tree grows.
 """
 
+import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ VECTOR_SUM = 0
 """Holds the count and sum of the live vectors, in whole numbers so that a delete undoes an add."""
 _SUM_UNIT = 1 << 15
 
+_HEADER = struct.Struct("<II")
 _BRANCH = np.dtype([("scale", "<f4"), ("vector", "i1", (BITS,))])
 
 
@@ -39,10 +41,12 @@ class Node:
     members: Ids
     rows: Array
     """A sketch or a centroid for each member."""
+    table: Array | None = None
+    """A cell as it was read: a row for each word of the sketches, then the members."""
 
     @property
     def nbytes(self) -> int:
-        return self.members.nbytes * 3 // 2 + self.rows.nbytes
+        return self.members.nbytes + self.rows.nbytes
 
     @classmethod
     def empty(cls) -> "Node":
@@ -50,22 +54,22 @@ class Node:
 
     @classmethod
     def decode(cls, body: bytes) -> "Node":
-        level, count = np.frombuffer(body, "<u4", 2).tolist()
-        members = np.frombuffer(body, "<u4", count, 8).astype(np.int64)
-        start = len(body) - count * (_BRANCH.itemsize if level else 8 * WORDS)
+        level, count = _HEADER.unpack_from(body)
         if level == 0:
-            return cls(0, members, np.frombuffer(body, "<u8", -1, start).reshape(WORDS, count).T)
-        records = np.frombuffer(body, _BRANCH, -1, start)
-        return cls(level, members, records["vector"] * records["scale"][:, None])
+            table = np.ndarray((WORDS + 1, count), "<u8", body, _HEADER.size)
+            return cls(0, table[WORDS].view("<i8"), table[:WORDS].T, table)
+        members = np.frombuffer(body, "<i8", count, _HEADER.size).copy()
+        records = np.frombuffer(body, _BRANCH, count, _HEADER.size + members.nbytes)
+        centroids = records["vector"].astype(np.float32)
+        centroids *= records["scale"][:, None]
+        return cls(level, members, centroids)
 
     def encode(self) -> bytes:
-        count = len(self.members)
-        numbers = np.zeros(2 + count + count % 2, "<u4")  # Padded, to align what follows.
-        numbers[:2] = self.level, count
-        numbers[2 : 2 + count] = self.members
+        header, members = _HEADER.pack(self.level, len(self.members)), self.members.tobytes()
+        if self.level:
+            return b"".join([header, members, *quantise(self.rows)])
         # Sketches go word by word, so that numpy compares long runs.
-        rows = b"".join(quantise(self.rows)) if self.level else self.rows.T.tobytes()
-        return numbers.tobytes() + rows
+        return b"".join([header, self.rows.T.tobytes(), members])
 
 
 def vector_sum(vectors: Floats) -> Ids:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from amvl.arrays import NO_IDS, Array, Floats, Ids, highest
+from amvl.arrays import NO_FLOATS, NO_IDS, Floats, Ids, lowest
 from amvl.index import nodes, sketches
 from amvl.index.reader import Reader
 from amvl.index.shelves import Shelf
@@ -16,13 +16,13 @@ _CENTROID_SHARE = 0.15  # Of the budget, at each level.
 
 class Probed(NamedTuple):
     ids: Ids
-    distances: Array
+    distances: Floats
     """From the query, in bits."""
     whole: bool
     """The shelf holds nothing else."""
 
 
-NOTHING = Probed(NO_IDS, np.empty(0, np.int16), True)
+NOTHING = Probed(NO_IDS, NO_FLOATS, True)
 
 
 def probe(
@@ -44,15 +44,15 @@ def probe(
             whole = False
             if len(children) <= left // 2:
                 left -= len(children)
-                nearness = np.concatenate([branch.rows @ query[0] for branch in level])
-                best = highest(nearness, wanted)
-                children = children[best[(-nearness[best]).argsort()]]
+                away = -query[0]
+                farness = np.concatenate([branch.rows.dot(away) for branch in level])
+                children = children.take(lowest(farness, wanted))
             children = children[:wanted]
         level = reader.nodes(children.tolist())
 
-    ids = np.concatenate([cell.members for cell in level])
-    columns = np.concatenate([cell.rows.T for cell in level], axis=1)
-    if len(ids) > left:  # The farthest cell is cut short.
-        ids, columns, whole = ids[:left], columns[:, :left], False
-    reader.work.vectors += budget - left + len(ids)
-    return Probed(ids, sketches.distances(columns, sketches.sketch(query)), whole)
+    table = np.concatenate([cell.table for cell in level], axis=1)  # type: ignore[arg-type]
+    if table.shape[1] > left:  # The farthest cell is cut short.
+        table, whole = table[:, :left], False
+    reader.work.vectors += budget - left + table.shape[1]
+    distances = sketches.distances(table[:-1], sketches.sketch(query))
+    return Probed(table[-1].view(np.int64), distances, whole)

@@ -1,5 +1,7 @@
 """One request's access to one scope: through the view where it can, else from the snapshot."""
 
+from itertools import chain
+
 import numpy as np
 
 from amvl.arrays import Floats, Ids, Mask
@@ -35,25 +37,38 @@ class Reader:
         self.memories = Memories(tx, scope.id)
         self._view = view
 
-    def entries(self, ids: list[int]) -> Batch:
+    def load_entries(self, ids: set[int]) -> set[int]:
+        """Bring entries into the view for the rest of this request, and return those that exist."""
         cache = self._view.entries
-        items = cache.items
-        if missing := [entry for entry in ids if entry not in items]:
-            for entry in entries.read(self.tx, self.scope.id, missing):
-                items[entry.id] = entry.packed(self.dim)
-            cache.nbytes += len(missing) * (self.dim + _ENTRY_OVERHEAD)
-            ids = [entry for entry in ids if entry in items]
-        return Batch(np.array(ids, np.int64), list(map(items.__getitem__, ids)), self.dim)
+        if missing := ids.difference(cache.items):
+            found = entries.read_packed(self.tx, self.scope.id, missing, self.dim)
+            cache.items.update(found)
+            cache.nbytes += len(found) * (self.dim + _ENTRY_OVERHEAD)
+            if len(found) < len(missing):
+                return ids - missing.difference(found)
+        return ids
+
+    def loaded_entries(self, ids: list[int]) -> Batch:
+        packed = list(map(self._view.entries.items.__getitem__, ids))
+        return Batch(np.array(ids, np.int64), packed, self.dim)
+
+    def entries(self, ids: list[int]) -> Batch:
+        return self.loaded_entries(sorted(self.load_entries(set(ids))))
+
+    def neighbours(self, ids: list[int]) -> list[int]:
+        """The turns linked to these loaded entries."""
+        packed = map(self._view.entries.items.__getitem__, ids)
+        return list(filter(None, chain.from_iterable(map(entries.links_of, packed))))
 
     def nodes(self, numbers: list[int]) -> list[Node]:
         cache = self._view.nodes
         items = cache.items
-        if missing := [number for number in numbers if number not in items]:
+        if missing := set(numbers).difference(items):
             found = nodes.read(self.tx, self.scope.id, missing)
             for number in missing:
                 node = items[number] = Node.decode(found[number]) if number in found else None
                 cache.nbytes += _NODE_OVERHEAD + (node.nbytes if node else 0)
-        return [node for number in numbers if (node := items[number])]
+        return list(filter(None, map(items.__getitem__, numbers)))
 
     def centre(self, shelf: Shelf) -> Floats:
         number, cached = nodes.centre_of(shelf), self._view.vectors
@@ -74,7 +89,7 @@ class Reader:
         if hot is None:
             hot = self._view.hot = HotSet(self.dim, self.memories.seqs(f"{SEATED} >= ?", Seat.NEW))
         if hot.awaited:
-            first = self.entries(sorted(hot.awaited))
+            first = self.entries(list(hot.awaited))
             hot.add(first)
             if rest := extra_passages(first, MOST_PASSAGES - 1):
                 hot.add(self.entries(rest))

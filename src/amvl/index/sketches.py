@@ -16,6 +16,7 @@ from amvl.arrays import Array, Floats
 BITS = 512
 WORDS = BITS // 64
 _SIDES = (16, 32)
+_ONES = np.ones(WORDS // 2, np.float32)
 
 
 @cache
@@ -52,8 +53,10 @@ def points(sketches: Array) -> Floats:
     return np.multiply(bits + bits - 1, np.float32(BITS**-0.5), dtype=np.float32)
 
 
-def distances(columns: Array, query: Array) -> Array:
+def distances(columns: Array, query: Array) -> Floats:
     """Bits that differ between `query` and each column. Overwrites `columns`."""
-    columns ^= query.reshape(WORDS, 1)
-    differing: Array = np.add.reduce(np.bitwise_count(columns), axis=0, dtype=np.int16)
+    columns ^= query.T
+    counts = np.bitwise_count(columns)
+    pairs = counts[: WORDS // 2] + counts[WORDS // 2 :]  # Adding bytes is cheapest.
+    differing: Floats = _ONES.dot(pairs.astype(np.float32))
     return differing

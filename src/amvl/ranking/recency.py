@@ -4,7 +4,8 @@
 change from an addition, so it never hides the older one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from operator import attrgetter
 from typing import Protocol
 
 from amvl.records import Hit
@@ -14,42 +15,43 @@ MOST_HITS = 32
 _COSINE_GAP = 0.12
 _SHARE_OF_SHORTER, _SHARE_OF_LONGER = 0.7, 0.5
 _LEAD = 1e-4
+_by_order = attrgetter("order")
 
 
 class Ranked(Protocol):
     hit: Hit
-    matched: bytes
-    """Which of the query's terms it has."""
+    kind: Hashable
+    """Its speaker, and which of the query's terms it has."""
     order: tuple[int, int]
     """When it was said, then when it was stored."""
 
 
+def lift_newer(ranked: Sequence[Ranked]) -> bool:
+    """Raise each restatement's score just above that of what it follows. True if any rose."""
+    earlier: dict[Hashable, list[Ranked]] = {}
+    bags = _Bags()
+    lifted = False
+    for item in sorted(ranked[:MOST_HITS], key=_by_order):
+        alike, newer = earlier.setdefault(item.kind, []), item.hit
+        for other in alike:
+            older = other.hit
+            if (
+                older.score >= newer.score
+                and older.similarity - newer.similarity <= _COSINE_GAP
+                and other.order[0] < item.order[0]
+                and _restates(bags[newer.passage], bags[older.passage])
+            ):
+                newer.parts.recency += older.score + _LEAD - newer.score
+                newer.score, lifted = older.score + _LEAD, True
+        alike.append(item)
+    return lifted
+
+
+class _Bags(dict[str, set[str]]):
+    def __missing__(self, text: str) -> set[str]:
+        return self.setdefault(text, words(text))
+
+
 def _restates(newer: set[str], older: set[str]) -> bool:
-    shorter, longer = sorted((len(newer), len(older)))
-    return len(newer & older) >= max(_SHARE_OF_SHORTER * shorter, _SHARE_OF_LONGER * longer, 1)
-
-
-def lift_newer(ranked: Sequence[Ranked]) -> None:
-    """Raise each restatement's score just above that of the statement which it follows."""
-    alike: dict[object, list[Ranked]] = {}
-    for item in ranked[:MOST_HITS]:
-        alike.setdefault((item.matched, item.hit.memory.speaker), []).append(item)
-    for group in alike.values():
-        group.sort(key=lambda item: item.order)
-        bags: dict[int, set[str]] = {}
-        for position, newer in enumerate(item.hit for item in group):
-            for earlier in range(position):
-                older = group[earlier].hit
-                if older.score < newer.score or older.similarity - newer.similarity > _COSINE_GAP:
-                    continue
-                if (
-                    group[earlier].order[0] == group[position].order[0]
-                    and older.score > newer.score
-                ):
-                    continue  # Said at the same moment, so neither is news.
-                for index in (earlier, position):
-                    if index not in bags:
-                        bags[index] = words(group[index].hit.passage)
-                if _restates(bags[position], bags[earlier]):
-                    newer.parts.recency += older.score + _LEAD - newer.score
-                    newer.score = older.score + _LEAD
+    shared, sizes = len(newer & older), (len(newer), len(older))
+    return shared >= max(_SHARE_OF_SHORTER * min(sizes), _SHARE_OF_LONGER * max(sizes), 1)

@@ -12,19 +12,22 @@ import numpy as np
 
 from amvl.arrays import Array, Floats, Ids
 from amvl.ranking.query import Query
-from amvl.records import ScoreParts
 from amvl.text.terms import LOW_BYTE, REFERENCE_LENGTH, WEIGHT_UNIT
 
 CENTRING = 0.7  # Share of the scope's mean vector taken from the query.
 KEYWORD = 0.4
-OWN = 0.3  # A turn's own evidence counts this much more than what it borrows.
+OWN = 1.3  # A turn's own evidence counts for more than what it borrows.
 NEIGHBOUR = 0.7
-CONVERSATION = 0.3
 SPEAKER = 0.3
 DATE = 0.6
 WHEN = 0.4
 LENGTH = 0.15
 STANDALONE = 0.2  # Makes up for having no neighbours to borrow from.
+
+# The rows of `Scores.parts`, in the order of `ScoreParts`.
+_VECTOR, _KEYWORD, _CONVERSATION, _SPEAKER, _TIME, _PRIOR = range(6)
+_ALL_PARTS = np.ones(6, np.float32)
+_SHARE_OF_PREVIOUS = np.array([NEIGHBOUR, 1], np.float32)  # An answer inherits all its question.
 
 
 def prior(term_count: int, *, is_turn: bool) -> float:
@@ -40,23 +43,25 @@ def idf(frequency: int, entries: int) -> float:
     return math.log((entries + 1) / (frequency + 0.5)) / math.log(entries + 1)
 
 
-class Scores(NamedTuple):
-    total: Floats
-    evidence: Floats
-    speaker: Array
-    time: Array
-    prior: Array
+class Candidates(NamedTuple):
+    """Entries in ascending order of id."""
 
-    def parts(self, rows: list[int]) -> list[ScoreParts]:
-        parts = []
-        others = np.array([self.total, self.speaker, self.time, self.prior])[:, rows].T.tolist()
-        for evidence, (total, speaker, time, prior) in zip(
-            self.evidence[:, rows].T.tolist(), others, strict=True
-        ):
-            vector, keyword = (1 + OWN) * evidence[0], (1 + OWN) * sum(evidence[1:])
-            borrowed = total - vector - keyword - speaker - time - prior
-            parts.append(ScoreParts(vector, keyword, borrowed, speaker, time, prior))
-        return parts
+    ids: Ids
+    records: Array
+    numbers: Floats
+    """Their vectors, before each is multiplied by its scale."""
+    terms: Ids
+    """All their weighted terms, end to end."""
+    term_ends: Ids
+
+
+class Scores(NamedTuple):
+    """A column for each candidate."""
+
+    total: Floats
+    parts: Floats
+    keywords: Floats
+    """A row for each query term that the scope has."""
 
 
 class Scorer:
@@ -65,85 +70,77 @@ class Scorer:
     def __init__(self, query: Query, mean: Floats, frequencies: dict[int, int], entries: int):
         self.query = query
         self.idfs = {term: idf(frequencies.get(term, 0), entries) for term in query.terms}
-        known = sorted(term for term in query.terms if term in frequencies)
-        self._terms = np.array(known, np.int64)
-        self._idfs = np.array([self.idfs[term] for term in known], np.float32)
-        self.vectors = np.zeros((2, len(mean)), np.float32)
-        """The query as it is searched with, and as it was given."""
-        if query.vector is not None and query.vector.any():
-            centred = query.vector - np.float32(CENTRING) * mean
-            self.vectors[0], self.vectors[1] = centred / math.sqrt(centred @ centred), query.vector
-        self._background = self.vectors[0] @ mean
+        self._terms = [term for term in query.terms if term in frequencies]
+        self._idfs = np.array([self.idfs[term] for term in self._terms], np.float32)
+        self.vector = np.zeros(len(mean), np.float32)
+        """What is searched with: the query, less what it shares with everything."""
+        self._background = 0.0
+        if query.vector is not None:
+            centred = query.vector - CENTRING * mean
+            self.vector = centred / (math.sqrt(centred.dot(centred)) or 1)
+            self._background = float(self.vector.dot(mean))
 
-    def evidence(self, records: Array, cosines: Floats, terms: Ids, rows: Ids) -> Floats:
-        """A column for each candidate, from the terms of all of them and the row of each term."""
-        columns = np.zeros((1 + len(self._terms), len(records)), np.float32)
-        np.subtract(cosines, self._background, out=columns[0], where=records["scale"] > 0)
-        if len(self._terms) and len(terms):
-            which, at = ((terms & ~LOW_BYTE) == self._terms[:, None]).nonzero()
-            weights = (terms[at] & LOW_BYTE) * (KEYWORD / WEIGHT_UNIT)
-            columns[1:][which, rows[at]] = weights * self._idfs[which]
-        return columns
+    def score(self, candidates: Candidates) -> Scores:
+        records = candidates.records
+        evidence = self._evidence(candidates)
+        parts = np.zeros((6, len(records)), np.float32)
+        parts[_VECTOR] = evidence[0]
+        np.add.reduce(evidence[1:], axis=0, out=parts[_KEYWORD])
+        if np.count_nonzero(links := records["links"].T.astype(np.int64, order="C")):
+            parts[_CONVERSATION] = _borrowed(candidates.ids, links, records["asks"], evidence)
+        parts[: _KEYWORD + 1] *= OWN
+        parts[_PRIOR] = records["prior"]
+        self._credit_speakers(records["speaker"], evidence, parts[_SPEAKER])
+        self._credit_times(records, parts[_TIME])
+        return Scores(_ALL_PARTS.dot(parts), parts, evidence[1:])
 
-    def coverage(self, evidence: Floats) -> tuple[Floats, float]:
+    def coverage(self, keywords: Floats) -> tuple[Floats, float]:
         """The idf of the query terms that each candidate has, and that of all the query's terms."""
-        return self._idfs @ (evidence[1:] > 0), sum(self.idfs.values())
+        return self._idfs @ (keywords > 0), sum(self.idfs.values())
 
-    def promise(self, records: Array, evidence: Floats) -> Floats:
-        """A rough score, to choose the candidates whose neighbours are worth reading."""
-        rough: Floats = evidence.sum(axis=0)
-        return rough + 0.5 * (self._speaker(records, evidence) + self._time(records))
+    def _evidence(self, candidates: Candidates) -> Floats:
+        _, records, numbers, terms, term_ends = candidates
+        evidence = np.zeros((1 + len(self._terms), len(records)), np.float32)
+        scales = records["scale"]
+        np.multiply(numbers.dot(self.vector), scales, out=evidence[0])
+        evidence[0] -= self._background * np.sign(scales)  # With no vector yet, no evidence.
+        if self._terms:
+            wanted = np.array(self._terms)[:, None]
+            found = (terms & ~LOW_BYTE == wanted).ravel().nonzero()[0]
+            which, at = np.divmod(found, len(terms))
+            keywords = evidence[1:]
+            keywords[which, term_ends.searchsorted(at, "right")] = terms.take(at) & LOW_BYTE
+            keywords *= self._idfs[:, None] * (KEYWORD / WEIGHT_UNIT)
+        return evidence
 
-    def score(self, ids: Ids, records: Array, evidence: Floats) -> Scores:
-        own = evidence.sum(axis=0)
-        floored = np.maximum(own, 0)
-        if records["thread"].any():
-            total = _window(ids, records, evidence) + CONVERSATION * _best(
-                records["thread"], floored
-            )
-        else:  # What the other branch gives when nothing has neighbours.
-            total = own - np.minimum(evidence[0], 0) + CONVERSATION * floored
-        speaker, time = self._speaker(records, evidence), self._time(records)
-        total += OWN * own + records["prior"] + speaker + time
-        return Scores(total, evidence, speaker, time, records["prior"])
-
-    def _speaker(self, records: Array, evidence: Floats) -> Floats:
+    def _credit_speakers(self, speakers: Ids, evidence: Floats, bonus: Floats) -> None:
         """For what a speaker whom the query names said, and for notes that name them."""
-        speakers = records["speaker"].copy()
-        spoke = speakers == self._terms[:, None]
-        names = spoke.any(axis=1)
-        if not names.any():
-            return np.zeros(len(records), np.float32)
-        named = spoke[names] | ((evidence[1:][names] > 0) & (speakers == 0))
-        bonus: Floats = named.any(axis=0) * np.float32(SPEAKER)
-        return bonus
+        present = set(speakers.tolist())
+        for row, term in enumerate(self._terms, 1):
+            if term in present:
+                named = speakers == term
+                if 0 in present:
+                    named |= (speakers == 0) & (evidence[row] > 0)
+                bonus[named] = SPEAKER
 
-    def _time(self, records: Array) -> Floats:
-        bonus = np.zeros(len(records), np.float32)
-        if self.query.asks_when:
-            bonus += np.float32(WHEN) * records["mentions_time"]
+    def _credit_times(self, records: Array, bonus: Floats) -> None:
         if period := self.query.period:
             elapsed = records["at"] - np.array(period.starts)[:, None]
-            bonus += np.float32(DATE) * ((elapsed >= 0) & (elapsed < period.length)).any(axis=0)
-        return bonus
+            bonus[((elapsed >= 0) & (elapsed < period.length)).any(axis=0)] = DATE
+        if self.query.asks_when:
+            bonus += np.float32(WHEN) * records["mentions_time"]
 
 
-def _window(ids: Ids, records: Array, evidence: Floats) -> Floats:
-    """Each kind of evidence, from the turn itself or at a discount from a neighbour."""
-    order = ids.argsort()
-    links = records["links"].T
-    rows = order.take(ids[order].searchsorted(links), mode="clip")
-    shares = (ids.take(rows) == links) * np.float32(NEIGHBOUR)
-    # An answer inherits all of its question.
-    shares[0] *= 1 + np.float32(1 / NEIGHBOUR - 1) * records["asks"].take(rows[0])
-    borrowed = (evidence.take(rows, axis=1) * shares).max(axis=1)
-    window: Floats = np.maximum(np.maximum(evidence, borrowed), 0).sum(axis=0)
-    return window
-
-
-def _best(threads: Array, own: Floats) -> Floats:
-    """The best score in each candidate's conversation. One outside any stands alone."""
-    labels = np.sort(threads).searchsorted(threads)
-    best = np.zeros(len(own), np.float32)
-    np.maximum.at(best, labels, own)
-    return np.where(threads == 0, own, best[labels])
+def _borrowed(ids: Ids, links: Ids, asks: Array, evidence: Floats) -> Floats:
+    """Where a neighbouring turn has more of a kind of evidence, at a discount, the difference."""
+    rows = ids.searchsorted(links)
+    shares = np.empty(links.shape, np.float32)
+    shares[1:] = NEIGHBOUR
+    shares[0] = _SHARE_OF_PREVIOUS.take(asks.take(rows[0], mode="clip"))
+    shares *= ids.take(rows, mode="clip") == links
+    around = evidence.take(rows, axis=1, mode="clip")
+    around *= shares
+    gains = np.maximum.reduce(around, axis=1)
+    gains -= np.maximum(evidence, 0)
+    borrowed: Floats = np.add.reduce(np.maximum(gains, 0), axis=0)
+    return borrowed
