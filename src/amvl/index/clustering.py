@@ -1,5 +1,7 @@
 """The arithmetic behind splitting a node."""
 
+import math
+
 import numpy as np
 
 from amvl.arrays import Floats, Mask
@@ -25,7 +27,7 @@ def bisect(points: Floats) -> Mask:
     along = centred @ centred[np.einsum("ij,ij->i", centred, centred).argmax()]
     for _ in range(_ROUNDS):
         along = centred @ unit(along @ centred)
-    smallest = max(1, int(count * _SMALLEST_SHARE))
+    smallest = math.ceil(count * _SMALLEST_SHARE)  # Splitting off one member would grow a vine.
     for _ in range(_ROUNDS):
         size = min(max(int((along > 0).sum()), smallest), count - smallest)
         upper = np.zeros(count, np.bool_)

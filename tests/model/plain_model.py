@@ -1,0 +1,160 @@
+"""What a scope should hold, as a list and a few rules: no indexes, no batches, no laziness."""
+
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any
+
+import amvl
+
+
+def first(*moments: datetime | None) -> datetime | None:
+    return min((moment for moment in moments if moment is not None), default=None)
+
+
+@dataclass(eq=False)
+class Record:
+    text: str
+    at: datetime
+    created_at: datetime
+    valued_at: datetime
+    timed: bool
+    value: float
+    id: str = ""
+    key: str | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    speaker: str | None = None
+    conversation: str | None = None
+    pinned: bool = False
+    volatility: str = "normal"
+    expires_at: datetime | None = None
+    depends_on: tuple[str, ...] = ()
+    uses: int = 0
+    last_used_at: datetime | None = None
+    superseded_at: datetime | None = None
+    end: datetime | None = None
+    retired: bool = False
+    """Seen to have ended. Turning the clock back does not undo that."""
+    revisions: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
+
+    def state(self, now: datetime) -> str:
+        if self.superseded_at is not None:
+            return "superseded"
+        return "expired" if self.retired or (self.end and self.end <= now) else "active"
+
+    def held_at(self, moment: datetime) -> bool:
+        return self.at <= moment and (self.end is None or moment < self.end)
+
+    def says(self, other: "Record") -> bool:
+        def saying(record: Record) -> object:
+            return record.text, record.speaker, record.metadata, record.timed and record.at
+
+        return saying(self) == saying(other)
+
+    def value_at(self, policy: amvl.Policy, now: datetime) -> float:
+        half_life = {
+            "normal": policy.half_life_days,
+            "lasting": policy.lasting_half_life_days,
+            "fleeting": policy.fleeting_half_life_days,
+        }[self.volatility]
+        days = max(0.0, (now - self.valued_at).total_seconds() / 86_400)
+        return self.value * 0.5 ** (days / half_life)
+
+    def earn(self, policy: amvl.Policy, now: datetime, amount: float, *, used: bool) -> None:
+        self.value = min(1.0, max(0.0, self.value_at(policy, now) + amount))
+        self.valued_at = max(now, self.valued_at)
+        if used:
+            self.uses += 1
+            self.last_used_at = max(now, self.last_used_at or now)
+
+
+SHOWN = [f.name for f in fields(Record) if f.name in amvl.Memory.__slots__ and f.name != "value"]
+
+
+class PlainScope:
+    def __init__(self) -> None:
+        self.records: list[Record] = []
+
+    def current(self, now: datetime) -> list[Record]:
+        return [record for record in self.records if record.state(now) == "active"]
+
+    def pins(self, now: datetime) -> int:
+        return sum(record.pinned for record in self.current(now))
+
+    def versions(self, record: Record) -> list[Record]:
+        if record.key is None:
+            return [record]
+        return sorted((r for r in self.records if r.key == record.key), key=lambda r: r.at)
+
+    def add(self, item: dict[str, Any], policy: amvl.Policy, now: datetime) -> Record:
+        given = {name: value for name, value in item.items() if name not in ("at", "importance")}
+        value = item.get("importance", policy.initial_value)
+        at = item.get("at", now)
+        new = Record(at=at, created_at=now, valued_at=now, timed="at" in item, value=value, **given)
+        if new.key is not None:
+            return self._add_version(new, item.get("pinned"), now)
+        if new.conversation is None:
+            for old in self.current(now):
+                if old.key is None and old.conversation is None and old.says(new):
+                    return self._repeat(old, new, now)
+        self.records.append(new)
+        self._settle(new, now)
+        return new
+
+    def _repeat(self, old: Record, new: Record, now: datetime) -> Record:
+        before = old.pinned, old.expires_at, old.depends_on
+        old.pinned |= new.pinned
+        old.expires_at = old.expires_at and new.expires_at and max(old.expires_at, new.expires_at)
+        older = {record.id for record in self.records[: self.records.index(old)]}
+        joins = old.depends_on and new.depends_on and older >= set(new.depends_on)
+        old.depends_on = tuple(dict.fromkeys(old.depends_on + new.depends_on)) if joins else ()
+        if before != (old.pinned, old.expires_at, old.depends_on):
+            self.changed(old, now)
+        return old
+
+    def _add_version(self, new: Record, pinned: bool | None, now: datetime) -> Record:
+        versions = self.versions(new)
+        later = [version for version in versions if version.at > new.at]
+        if later and not new.timed and not later[0].timed:  # The clock has gone back.
+            new.at, later = later[-1].at, []
+        earlier = [version for version in versions if version.at <= new.at][-1:]
+        for old in earlier:
+            new.pinned = old.pinned if pinned is None else pinned
+            terms = ("pinned", "expires_at", "conversation", "depends_on")
+            same = old.says(new) and all(getattr(old, t) == getattr(new, t) for t in terms)
+            if same and (new.timed or old.state(now) == "active"):
+                return old
+        new.superseded_at = later[0].at if later else None
+        self.records.append(new)
+        self._settle(new, now)
+        for old in earlier:
+            old.superseded_at, old.end = first(old.superseded_at, new.at), first(old.end, new.at)
+            self._follow({old.id}, now)
+        return new
+
+    def delete(self, chosen: list[Record], now: datetime) -> None:
+        doomed = set(chosen)
+        for record in chosen:
+            if record.superseded_at is None:
+                doomed.update(self.versions(record))
+        self.records = [record for record in self.records if record not in doomed]
+        self._follow({record.id for record in doomed}, now)
+
+    def changed(self, record: Record, now: datetime) -> None:
+        self._settle(record, now)
+        self._follow({record.id}, now)
+
+    def _settle(self, record: Record, now: datetime) -> None:
+        record.end, record.retired = self._end(record, now), False
+
+    def _end(self, record: Record, now: datetime) -> datetime | None:
+        known = {other.id: other.end for other in self.records}
+        ends = [known.get(id, first(now, record.end)) for id in record.depends_on]
+        last_parent = max(ends) if ends and None not in ends else None
+        return first(record.expires_at, record.superseded_at, last_parent)
+
+    def _follow(self, ids: set[str], now: datetime) -> None:
+        for record in self.records:
+            if ids.intersection(record.depends_on):
+                ids.add(record.id)
+                if self._end(record, now) != record.end:
+                    self._settle(record, now)
