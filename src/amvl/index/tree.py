@@ -11,14 +11,13 @@ import numpy as np
 
 from amvl.arrays import Floats, Ids, groups, highest
 from amvl.index import sketches
-from amvl.index.clustering import bisect, centroid, unit
+from amvl.index.clustering import bisect, centroid, regroup
 from amvl.index.node_buffer import NodeBuffer
 from amvl.index.nodes import Node
 from amvl.lifecycle.policy import Policy
 
 _BEAM = 4  # Branches followed at each level when a new vector looks for its cell.
 _TRADING_CELLS = 8
-_TRADING_MARGIN = 0.005  # Sketches are noisy: a member moves only for a clear gain.
 
 
 def _points(node: Node) -> Floats:
@@ -140,24 +139,13 @@ class Tree:
         members = np.concatenate([cell.members for cell in cells])
         rows = np.concatenate([cell.rows for cell in cells])
         before = np.arange(len(cells)).repeat([len(cell.members) for cell in cells])
-        points = sketches.points(rows)
-        one_hot = np.eye(len(cells), dtype=np.float32)
-        near = points @ unit(one_hot[before].T @ points).T
-        after = (near + _TRADING_MARGIN * one_hot[before]).argmax(axis=1)
-        # A cell that would be left sparse keeps its members.
-        while len(sparse := self._drained(before, after, len(cells))):
-            after[sparse] = before[sparse]
-        centroids = unit(one_hot[after].T @ points)
+        after, centroids = regroup(sketches.points(rows), before, self._policy.cell_size // 4)
         for index, at in groups(after):
             if (before[at] != index).any() or len(at) != len(cells[index].members):
                 arrived = members[at[before[at] != index]]
                 self._nodes.put(numbers[index], 0, members[at], rows[at], arrived)
             self._nodes.set_row(parent, numbers[index], centroids[index])
         return numbers
-
-    def _drained(self, before: Ids, after: Ids, count: int) -> Ids:
-        sparse = np.bincount(after, minlength=count) <= self._policy.cell_size // 4
-        return np.flatnonzero(sparse[before] & (before != after))
 
     def _mend(self, number: int) -> None:
         """After a removal, join sparse nodes and recompute centroids, up to the root."""
