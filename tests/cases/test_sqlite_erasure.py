@@ -1,0 +1,136 @@
+"""What is deleted is in none of a SQLite store's files."""
+
+import random
+import re
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import apsw
+import pytest
+from kit import Open, eventually, run
+
+import amvl
+from amvl.storage import scrub
+from amvl.storage.sqlite import SqliteDatabase
+
+
+def on_disk(target: str) -> bytes:
+    """Read by another process: closing a descriptor here would drop this one's locks."""
+    files = [str(path) for path in Path(target).parent.glob(f"{Path(target).name}*")]
+    return subprocess.run(["cat", *files], capture_output=True, check=True).stdout
+
+
+@pytest.mark.parametrize("way", ["delete", "delete_where", "erase"])
+def test_a_deleted_word_is_in_no_file(scope: amvl.Scope, target: str, way: str) -> None:
+    word = "zqxcanary7731"
+    scope.add(f"first {word}", key=word, metadata={"doomed": True})
+    id = scope.add(f"{word} " * 900, key=word, speaker=word, conversation=word).id
+    scope.update(id, f"changed {word}", metadata={word: word, "doomed": True})
+    scope.recall(word)
+    assert word.encode() in on_disk(target)
+    if way == "delete":
+        scope.delete(id)
+    else:
+        assert scope.erase() if way == "erase" else scope.delete_where({"doomed": True})
+    assert word.encode() not in on_disk(target)
+
+
+def test_an_erased_scopes_name_is_in_no_file(store: amvl.Store, target: str) -> None:
+    store.scope("zqx@example.com").add("tea")
+    store.scope("zqx@example.com").erase()
+    assert b"zqx@" not in on_disk(target)
+
+
+def markers(target: str) -> set[int]:
+    return set(map(int, re.findall(rb"zqx(\d{6})q", on_disk(target))))
+
+
+def test_only_live_text_and_metadata_are_on_disk_after_churn(
+    scope: amvl.Scope, target: str
+) -> None:
+    rng = random.Random(1)
+    for turn in range(5):
+        scope.add_many(
+            {
+                "text": f"zqx{n:06}q " * rng.randint(1, 30),
+                "metadata": {"mark": "-" * rng.randrange(50) + f"zqx{n:06}q", "lot": n * n % 11},
+            }
+            for n in range(600 * turn, 600 * turn + 600)
+        )
+        assert scope.delete_where({"lot": {"$in": rng.sample([0, 1, 3, 4, 5, 9], 3)}})
+        assert markers(target) == {int(memory.text[3:9]) for memory in scope.list()}
+
+
+@pytest.mark.parametrize("scrubbing", [True, False])
+def test_deleted_rows_survive_rebalancing_unless_scrubbed(
+    target: str, monkeypatch: pytest.MonkeyPatch, scrubbing: bool
+) -> None:
+    """Through the driver, since it takes tens of thousands of scattered deletes to leave a few."""
+    if not scrubbing:
+        monkeypatch.setattr(scrub, "blanked", lambda page, _: page)
+    rng, survivors = random.Random(0), set[int]()
+    slots = {n: rng.randrange(20) << 32 | n for n in range(40_000)}  # As 20 scopes would have.
+    with closing(SqliteDatabase(Path(target))) as database:
+        with database.write() as tx:
+            tx.rows("CREATE TABLE t (slot INTEGER PRIMARY KEY, text TEXT)")
+            rows = ((slot, f"zqx{n:06}q" + "x" * rng.randrange(400)) for n, slot in slots.items())
+            tx.run_many("INSERT INTO t VALUES (?, ?)", rows)
+        doomed = rng.sample(list(slots), 30_000)
+        for end in (10_000, 20_000, 30_000):
+            with database.write() as tx:
+                gone = [(slots[n],) for n in doomed[end - 10_000 : end]]
+                tx.run_many("DELETE FROM t WHERE slot = ?", gone)
+            database.purge()
+            survivors |= markers(target) & set(doomed[:end])
+        assert database.problems() == []
+    assert bool(survivors) != scrubbing, survivors
+
+
+def test_erasure_finishes_once_a_reader_lets_go(scope: amvl.Scope, target: str) -> None:
+    id = scope.add("zqxcanary7731").id
+    with closing(apsw.Connection(target)) as reader:
+        reader.execute("BEGIN; SELECT COUNT(*) FROM memories").fetchall()
+        scope.delete(id)
+        assert b"zqxcanary" in on_disk(target) and not scope.recall("zqxcanary7731")
+        reader.execute("COMMIT")
+        assert eventually(lambda: b"zqxcanary" not in on_disk(target))
+
+
+def test_the_next_process_finishes_an_erasure_cut_short(open_store: Open, target: str) -> None:
+    code = """
+        scope = open_store().scope("alice")
+        id = scope.add("zqxcanary7731").id
+        scope._engine.database.purge = lambda *_: os._exit(0)
+        scope.delete(id)
+    """
+    run(code, target)
+    assert b"zqxcanary" in on_disk(target)
+    open_store().close()
+    assert b"zqxcanary" not in on_disk(target)
+
+
+@pytest.mark.parametrize("page_size", [512, 4096, 65_536])
+@pytest.mark.parametrize("auto_vacuum", ["NONE", "INCREMENTAL"])
+def test_the_scrub_changes_no_data(target: str, page_size: int, auto_vacuum: str) -> None:
+    """Overflow pages that look like leaves, free pages, pointer maps, and other page sizes."""
+    with closing(apsw.Connection(target)) as other_tool:
+        other_tool.execute(f"PRAGMA page_size = {page_size}; PRAGMA auto_vacuum = {auto_vacuum}")
+        other_tool.execute("PRAGMA journal_mode = WAL").fetchall()
+    rng, expected = random.Random(0), dict[int, bytes]()
+    with closing(SqliteDatabase(Path(target))) as database:
+        with database.write() as tx:
+            tx.rows("CREATE TABLE t (n INTEGER PRIMARY KEY, body BLOB); CREATE INDEX i ON t (body)")
+        for turn in range(6):
+            with database.write() as tx:
+                for n in rng.sample(range(400), 200):
+                    lookalike = bytes([rng.choice([2, 5, 10, 13]), 0, 0, 0, 1, 1, n % 256])
+                    expected[n] = lookalike * rng.choice([1, 30, 3_000])
+                    tx.rows("REPLACE INTO t VALUES (?, ?)", (n, expected[n]))
+                if turn % 3 == 2:
+                    tx.rows("DELETE FROM t WHERE n >= 20")
+                    expected = {n: body for n, body in expected.items() if n < 20}
+            database.purge()
+            assert database.problems() == []
+            with database.read() as tx:
+                assert dict(tx.rows("SELECT n, body FROM t")) == expected

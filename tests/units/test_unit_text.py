@@ -1,0 +1,173 @@
+"""Terms, passages, dates, token estimates and printable text."""
+
+import math
+import random
+from datetime import UTC, datetime
+from itertools import pairwise
+
+import pytest
+
+import amvl
+from amvl import limits, times
+from amvl.text import dates, passages, terms, tokens
+from amvl.text.printable import printable
+
+NOW = times.to_micros(datetime(2025, 6, 1, tzinfo=UTC))
+
+# A step that is quadratic in one of these would take hours, so finishing is the assertion on time.
+PATHOLOGICAL = ["a", " ", "a-", ". ", "\n", "語", "\u0301\u0316", "क", "n't", "<", "1 ", "🎉"]
+
+
+def longest(unit: str) -> str:
+    return "<" + unit * ((limits.TEXT_CHARS - 2) // len(unit)) + "x"
+
+
+@pytest.mark.parametrize(
+    ("query", "text"),
+    [
+        ("running", "She runs daily"),
+        ("buy", "I bought it"),
+        ("Anna", "Anna’s dog"),
+        ("CAFE", "café"),
+        ("cafe\u0301", "café"),
+        ("strasse", "Straße"),
+        ("Da Nang", "Đà Nẵng"),
+        ("lodz tromso", "Łódź, Tromsø"),
+        ("abc123", "ＡＢＣ１２３"),
+        ("москва", "МОСКВА"),
+        ("绿茶", "我喜欢喝绿茶"),
+        ("iphone", "我的iPhone坏了"),
+        ("コーヒー", "ｺｰﾋｰが好き"),
+        ("서울", "서울에서"),
+        ("กาแฟ", "ฉันชอบกาแฟมาก"),
+        ("दिल्ली", "मैं दिल्ली में रहता हूँ।"),
+        ("محمد", "اسمي مُحَمَّـد"),
+        ("שלום", "שָׁלוֹם"),
+        ("party time", "party🎉time"),
+        ("cooperate", "co\u00adoperate"),
+        ("4012", "ERR-4012"),
+        ("config.yaml", "(see config.yaml)."),
+    ],
+)
+def test_a_querys_terms_are_in_the_text(query: str, text: str) -> None:
+    assert set() < set(terms.terms(query)) <= set(terms.terms(text))
+
+
+@pytest.mark.parametrize(
+    ("query", "text"),
+    [("C++", "C"), ("C#", "C++"), ("pve-01", "01 pve"), ("दिल", "दाल"), ("京東", "東京")],
+)
+def test_near_misses_stay_apart(query: str, text: str) -> None:
+    assert set(terms.terms(query)) - set(terms.terms(text))
+
+
+@pytest.mark.parametrize("text", ["", " \n", "the of and", "don't", '*("', "🎉"])
+def test_some_text_has_no_terms(text: str) -> None:
+    assert terms.terms(text) == []
+
+
+def test_keyword_scores_are_bm25(scope: amvl.Scope) -> None:
+    rng, vocabulary = random.Random(0), [f"w{n}" for n in range(30)]
+    corpus = [[f"id{n}", *rng.choices(vocabulary, k=rng.randint(2, 60))] for n in range(40)]
+    scope.add_many(" ".join(words) for words in corpus)
+
+    def bm25(query: list[str], words: list[str]) -> float:
+        total = 0.0
+        for word in query:
+            df, tf = sum(word in other for other in corpus), words.count(word)
+            idf = math.log(1 + (len(corpus) - df + 0.5) / (df + 0.5))
+            norm = 1 - terms.B + terms.B * len(words) / terms.REFERENCE_LENGTH
+            total += idf * tf * (terms.K1 + 1) / (tf + terms.K1 * norm)
+        return total
+
+    # The weight of keywords in the score is ranking's affair; one hit gives it.
+    scale = scope.recall("id0")[0].parts.keyword / bm25(["id0"], corpus[0])
+    assert scale > 0
+    for n in range(10):
+        query = [f"id{n}", *rng.sample(vocabulary, 3)]
+        hits = scope.recall(" ".join(query), k=40)
+        expected = [scale * bm25(query, hit.memory.text.split()) for hit in hits]
+        assert len(hits) == 40
+        assert [hit.parts.keyword for hit in hits] == pytest.approx(expected, rel=0.02)
+
+
+def assert_covered(text: str) -> None:
+    spans = passages.spans(text)
+    assert (spans[0][0], spans[-1][1]) == (0, len(text))
+    assert all(a[0] < b[0] <= a[1] < b[1] for a, b in pairwise(spans))
+    assert all(end - start <= passages.WHOLE_CHARS for start, end in spans)
+    assert len(spans) <= 1 + len(text) // 150
+
+
+def test_passages_cover_any_text_and_cut_no_word() -> None:
+    rng = random.Random(0)
+    for length in range(1, 900, 7):
+        text = "".join(rng.choices(["word ", "end. ", "line\n", "句。"], [30, 2, 1, 1], k=length))
+        assert_covered(text)
+        assert all(text[end - 1] in " \n。" for _, end in passages.spans(text))
+
+
+@pytest.mark.parametrize("unit", PATHOLOGICAL, ids=ascii)
+def test_the_longest_text_is_split_in_one_pass(unit: str) -> None:
+    text = longest(unit)
+    assert_covered(text)
+    assert len(text) // 4 <= tokens.estimate(text) <= 2 * len(text)
+
+
+@pytest.mark.parametrize("unit", PATHOLOGICAL, ids=ascii)
+def test_the_longest_query_is_answered(scope: amvl.Scope, unit: str) -> None:
+    scope.add("tea")
+    assert len(scope.recall(longest(unit))) == 1
+
+
+def test_the_longest_memory_is_stored_and_quoted(scope: amvl.Scope) -> None:
+    scope.add(text := longest(" "), pinned=True)
+    assert text in scope.context("x", max_tokens=10_000_000).text
+
+
+@pytest.mark.parametrize(
+    ("query", "start", "days"),
+    [
+        ("on 2023-05-07", "2023-05-07", 1),
+        ("on May 7th, 2023", "2023-05-07", 1),
+        ("the 7th of May 2023", "2023-05-07", 1),
+        ("May 2023", "2023-05-01", 31),
+        ("what happened in March?", "2025-03-01", 31),
+        ("may I ask about 3 June", "2025-06-03", 1),
+        ("during 2021", "2021-01-01", 365),
+    ],
+)
+def test_a_named_date_is_a_period(query: str, start: str, days: int) -> None:
+    period = dates.period(query, NOW)
+    assert period is not None
+    assert times.to_datetime(period.starts[-1]).date().isoformat() == start
+    assert period.length == (days + 7) * times.DAY
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["May I?", "ask April", "port 2023", "2023-13-01", "2023-00-10", "2023-05-00", "0000-01-01"],
+)
+def test_other_text_names_no_date(query: str) -> None:
+    assert dates.period(query, NOW) is None
+
+
+def test_asking_when() -> None:
+    assert dates.asks_when("When did we meet?") and dates.asks_when("For how long?")
+    assert not dates.asks_when("Call me when you land")
+
+
+def test_times_round_trip_at_their_extremes() -> None:
+    for micros in (times.EARLIEST, -1, 0, times.LATEST):
+        assert times.to_micros(times.to_datetime(micros)) == micros
+
+
+def test_token_estimates_err_high_and_add_up() -> None:
+    pieces = ["The quick brown fox", "我喜欢喝绿茶", "4417", "{}();", "🎉", ""]
+    assert all(tokens.estimate(p) >= n for p, n in zip(pieces, [4, 6, 2, 3, 2, 0], strict=True))
+    assert tokens.estimate("".join(pieces)) <= sum(map(tokens.estimate, pieces))
+
+
+def test_printable_spells_out_controls_only() -> None:
+    assert printable("\x1b[0m\r\u202e\x9b") == r"\x1b[0m\r\u202e\x9b"
+    assert printable("Đà\t서울\r\n👩\u200d🔬") == "Đà\t서울\n👩\u200d🔬"
