@@ -62,29 +62,41 @@ def test_only_live_text_and_metadata_are_on_disk_after_churn(
         assert markers(target) == {int(memory.text[3:9]) for memory in scope.list()}
 
 
-@pytest.mark.parametrize("scrubbing", [True, False])
-def test_deleted_rows_survive_rebalancing_unless_scrubbed(
-    target: str, monkeypatch: pytest.MonkeyPatch, scrubbing: bool
-) -> None:
-    """Through the driver, since it takes tens of thousands of scattered deletes to leave a few."""
-    if not scrubbing:
-        monkeypatch.setattr(scrub, "blanked", lambda page, _: page)
-    rng, survivors = random.Random(0), set[int]()
-    slots = {n: rng.randrange(20) << 32 | n for n in range(40_000)}  # As 20 scopes would have.
+def test_no_deleted_row_survives_rebalancing(target: str) -> None:
+    """On SQLite 3.51.3 this fails without the scrub."""
+    rng, live = random.Random(0), dict[int, int]()
     with closing(SqliteDatabase(Path(target))) as database:
         with database.write() as tx:
-            tx.rows("CREATE TABLE t (slot INTEGER PRIMARY KEY, text TEXT)")
-            rows = ((slot, f"zqx{n:06}q" + "x" * rng.randrange(400)) for n, slot in slots.items())
-            tx.run_many("INSERT INTO t VALUES (?, ?)", rows)
-        doomed = rng.sample(list(slots), 30_000)
-        for end in (10_000, 20_000, 30_000):
+            tx.rows("CREATE TABLE t (n INTEGER PRIMARY KEY, text TEXT); CREATE INDEX i ON t (text)")
+        for turn in range(6):
             with database.write() as tx:
-                gone = [(slots[n],) for n in doomed[end - 10_000 : end]]
-                tx.run_many("DELETE FROM t WHERE slot = ?", gone)
+                for marker in range(2_000 * turn, 2_000 * turn + 2_000):
+                    tx.rows("DELETE FROM t WHERE n = ?", (n := rng.randrange(3_000),))
+                    live.pop(n, None)
+                    if rng.random() < (0.3 if turn % 2 else 0.8):
+                        text = f"zqx{marker:06}q" + "x" * rng.randrange(900)
+                        tx.rows("INSERT INTO t VALUES (?, ?)", (n, text))
+                        live[n] = marker
             database.purge()
-            survivors |= markers(target) & set(doomed[:end])
-        assert database.problems() == []
-    assert bool(survivors) != scrubbing, survivors
+            assert markers(target) == set(live.values())
+
+
+@pytest.mark.parametrize("scrubbing", [True, False])
+def test_a_stale_copy_in_a_pages_gap_survives_unless_scrubbed(
+    target: str, monkeypatch: pytest.MonkeyPatch, scrubbing: bool
+) -> None:
+    """The copy is planted, because whether rebalancing leaves one depends on SQLite's version."""
+    if not scrubbing:
+        monkeypatch.setattr(scrub, "blanked", lambda page, _: page)
+    with closing(SqliteDatabase(Path(target))) as database, database.write() as tx:
+        tx.rows("CREATE TABLE t (text TEXT); INSERT INTO t VALUES ('kept'), ('zqx000001q')")
+        [(page,)] = tx.rows("SELECT rootpage FROM sqlite_schema WHERE name = 't'")
+    with Path(target).open("r+b") as file:
+        file.seek(page * scrub.PAGE_SIZE - scrub.PAGE_SIZE // 2)
+        file.write(b"zqx000001q")
+    with closing(SqliteDatabase(Path(target))) as database, database.write() as tx:
+        tx.rows("DELETE FROM t WHERE text != 'kept'")
+    assert markers(target) == (set() if scrubbing else {1})
 
 
 def test_erasure_finishes_once_a_reader_lets_go(scope: amvl.Scope, target: str) -> None:

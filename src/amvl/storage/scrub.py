@@ -1,8 +1,8 @@
 """Keeps stale copies of rows out of a SQLite file.
 
-`secure_delete` zeroes a row where it lives. But when SQLite rebalances a page it can leave a copy
-of a moved row in the page's unused middle, and that copy outlives the delete: up to one row in
-ten thousand. In WAL mode only a checkpoint writes to the main file, so the connection that
+`secure_delete` zeroes a row where it lives. But when SQLite 3.51 rebalances a page it can leave a
+copy of a moved row in the page's unused middle, and that copy outlives the delete. (The same churn
+leaves none on 3.55.) In WAL mode only a checkpoint writes to the main file, so the connection that
 checkpoints uses this VFS, which blanks that gap in each page. The layout is section 1.6 of
 https://sqlite.org/fileformat2.html.
 """
