@@ -1,0 +1,64 @@
+"""`amvl bench paper`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import BadParameter, Option
+
+from amvl.cli import options, output
+
+
+def paper(
+    locomo: Annotated[Path, Option(metavar="PATH", help="LoCoMo's JSON file.")],
+    filler: Annotated[Path, Option(metavar="PATH", help="Lines of text, plain or .xz.")],
+    quick: Annotated[
+        bool, Option("--quick", help="A short run, on a store too small to strain the budget.")
+    ] = False,
+    policy: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="ttl, lru, paper, default or exhaustive. May be repeated. By default all five.",
+        ),
+    ] = None,
+    embedder: Annotated[str, Option(metavar="NAME", help="Makes the vectors, untimed.")] = "fast",
+    clients: Annotated[
+        int, Option(metavar="N", min=1, max=64, help="Threads that send requests back to back.")
+    ] = 1,
+    ablation: Annotated[
+        bool,
+        Option("--ablation", help="Instead, compare the lifecycle with recency and with no tiers."),
+    ] = False,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write the report and its plots here.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run the AMV-L paper's experiment, and measure what each policy forgets."""
+    from amvl import validation
+    from amvl.bench.paper import experiment, tables, workload
+
+    if ablation and (policy or clients > 1):
+        raise BadParameter("--ablation takes neither --policy nor --clients")
+    names = [validation.choice("policy", name, experiment.POLICIES) for name in policy or ()]
+    if out is not None:
+        out.mkdir(parents=True, exist_ok=True)  # Fail now, not after the run.
+
+    def say(step: str) -> None:
+        output.note(f"Running {step}")
+
+    output.note("Building the workload")
+    requests = workload.build(locomo, filler, embedder, workload.QUICK if quick else workload.FULL)
+    if ablation:
+        report = experiment.ablate(requests, out, say)
+    else:
+        report = experiment.compare_policies(
+            requests, names or experiment.POLICIES, clients, out, say
+        )
+    if as_json:
+        output.emit(report)
+        return
+    for table in tables.of(report):
+        heading, *rows = table.lines()
+        output.say(heading, "bold")
+        output.say("\n".join(rows) + "\n")
