@@ -120,8 +120,10 @@ def test_the_command(data: tuple[Path, Path], monkeypatch: pytest.MonkeyPatch) -
     app = typer.Typer()
     app.command()(paper)
     arguments = ["--locomo", str(data[0]), "--filler", str(data[1]), "--quick", "--policy"]
-    result = CliRunner().invoke(app, [*arguments, "lru", "--json"])
-    assert list(json.loads(result.stdout)["policies"]) == ["lru"]
-    assert "Running lru" in result.stderr
+    result = CliRunner().invoke(app, [*arguments, "exhaustive", "--exhaustive-stride=4", "--json"])
+    [figures] = json.loads(result.stdout)["policies"].values()
+    assert [figures["kinds"][kind]["count"] for kind in ("write", "read")] == [240, 50]
+    assert figures["kinds"]["all"]["per_second"] is None
+    assert "Running exhaustive" in result.stderr
     assert isinstance(CliRunner().invoke(app, [*arguments, "mru"]).exception, amvl.InvalidInput)
     assert CliRunner().invoke(app, [*arguments, "lru", "--ablation"]).exit_code == 2

@@ -25,6 +25,15 @@ def paper(
     clients: Annotated[
         int, Option(metavar="N", min=1, max=64, help="Threads that send requests back to back.")
     ] = 1,
+    exhaustive_stride: Annotated[
+        int,
+        Option(
+            metavar="N",
+            min=1,
+            max=20,
+            help="Give `exhaustive` one read in N. With all, it outlasts the other four together.",
+        ),
+    ] = 1,
     ablation: Annotated[
         bool,
         Option("--ablation", help="Instead, compare the lifecycle with recency and with no tiers."),
@@ -53,7 +62,7 @@ def paper(
         report = experiment.ablate(requests, out, say)
     else:
         report = experiment.compare_policies(
-            requests, names or experiment.POLICIES, clients, out, say
+            requests, names or experiment.POLICIES, clients, out, say, exhaustive_stride
         )
     if as_json:
         output.emit(report)

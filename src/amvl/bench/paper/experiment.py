@@ -16,7 +16,12 @@ Say = Callable[[str], None]
 
 
 def compare_policies(
-    workload: Workload, names: Sequence[str], clients: int, out: Path | None, say: Say
+    workload: Workload,
+    names: Sequence[str],
+    clients: int,
+    out: Path | None,
+    say: Say,
+    exhaustive_stride: int = 1,
 ) -> dict[str, Any]:
     presets = {name: Policy.preset(name) for name in names}
     if out is not None:
@@ -24,7 +29,8 @@ def compare_policies(
     traces = {}
     for name, policy in presets.items():
         say(name)
-        traces[name] = timing.in_fresh_process(runner.replay_locally, workload, policy, clients)
+        own = workload.with_reads_every(exhaustive_stride if name == "exhaustive" else 1)
+        traces[name] = timing.in_fresh_process(runner.replay_locally, own, policy, clients)
     policies = {name: summary.summarise(workload, trace) for name, trace in traces.items()}
     report = _heading(workload) | {
         "clients": clients,

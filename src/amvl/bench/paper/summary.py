@@ -32,10 +32,11 @@ def describe(workload: Workload) -> dict[str, Any]:
 def summarise(workload: Workload, trace: Trace) -> dict[str, Any]:
     seconds = trace.request_seconds + trace.maintenance_seconds
     written = {r.subject: r.day for r in workload.requests if r.kind == "write"}
+    whole = len(trace.samples) == len(workload.requests)  # A lighter mix's rate compares with none.
     kinds = {}
     for name, members in [*((kind, (kind,)) for kind in KINDS), ("read", READS), ("all", KINDS)]:
         if samples := [sample for sample in trace.samples if sample.request.kind in members]:
-            kinds[name] = _speed(samples, seconds)
+            kinds[name] = _speed(samples, seconds if whole else None)
             if "write" not in members:
                 kinds[name] |= _cost(samples) | {"recall": _recall(workload, written, samples)}
     return {
@@ -57,11 +58,11 @@ def ratios(policies: Mapping[str, Any]) -> dict[str, float | None]:
     return {name: above / below if below else None for name, (above, below) in pairs.items()}
 
 
-def _speed(samples: Sequence[Sample], seconds: float) -> dict[str, Any]:
+def _speed(samples: Sequence[Sample], seconds: float | None) -> dict[str, Any]:
     taken = [sample.ms for sample in samples]
     return {
         "count": len(taken),
-        "per_second": len(taken) / seconds,  # Of the whole run, maintenance included.
+        "per_second": seconds and len(taken) / seconds,  # Of the whole run, maintenance included.
         "ms": {"mean": fmean(taken), **percentiles(taken)},
         "share_over_ms": {str(limit): fmean(ms > limit for ms in taken) for limit in THRESHOLDS_MS},
     }

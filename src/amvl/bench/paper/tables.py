@@ -43,7 +43,8 @@ def _number(value: float | None, form: str) -> str:
 
 def _kind(policy: Mapping[str, Any], kind: str) -> dict[str, str]:
     figures = policy["kinds"][kind]
-    cells = {"per second of the run": f"{figures['per_second']:,.0f}"}
+    cells = {"requests": f"{figures['count']:,}"}
+    cells["per second of the run"] = _number(figures["per_second"], ",.0f")
     cells |= {f"{point}, ms": f"{ms:,.2f}" for point, ms in figures["ms"].items()}
     cells |= {f"over {ms} ms": f"{share:.3%}" for ms, share in figures["share_over_ms"].items()}
     if kind == "all":

@@ -1,9 +1,9 @@
 """The requests, built once from a seed and then replayed under each policy."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from itertools import accumulate
+from itertools import accumulate, count
 from pathlib import Path
 from typing import Literal
 
@@ -66,11 +66,20 @@ class Workload:
     def requests(self) -> list[Request]:
         return [request for round in self.rounds for request in round]
 
+    def with_reads_every(self, stride: int) -> "Workload":
+        """All of the writes, and one read in `stride`."""
+        reads = count()
+        rounds = (
+            [request for request in round if request.kind == "write" or next(reads) % stride == 0]
+            for round in self.rounds
+        )
+        return replace(self, rounds=[round for round in rounds if round])
+
 
 def build(locomo: Path, filler: Path, embedder: str, size: Size, seed: int = 0) -> Workload:
     conversations = datasets.locomo(locomo)
     turns = accumulate(len(conversation.items) for conversation in conversations)
-    fitting = max(1, sum(count <= size.writes // 2 for count in turns))
+    fitting = max(1, sum(total <= size.writes // 2 for total in turns))
     texts = datasets.filler(filler, size.writes)
     corpus = datasets.buried(conversations[:fitting], texts, size.writes, "scattered")
     if not corpus.questions:
@@ -96,8 +105,8 @@ def _schedule(corpus: Corpus, size: Size, rng: random.Random) -> list[list[Reque
     if lead > size.writes:
         raise InvalidInput("no question has its evidence early enough to be asked")
     mixed: list[Kind] = []
-    for kind, count in zip(KINDS, (size.writes - lead, size.recalls, size.asks), strict=True):
-        mixed += [kind] * count
+    for kind, number in zip(KINDS, (size.writes - lead, size.recalls, size.asks), strict=True):
+        mixed += [kind] * number
     rng.shuffle(mixed)
     kinds = [KINDS[0]] * lead + mixed
 
