@@ -1,0 +1,85 @@
+"""Measure amvl and its peers side by side, on LoCoMo scattered among filler."""
+
+import argparse
+import json
+import sys
+import time
+from functools import partial
+from importlib.metadata import distributions
+from pathlib import Path
+
+import amvl
+import measure
+import plot
+import systems
+import tables
+from amvl.bench import timing
+
+_SMALLEST = 1000  # Room for one conversation.
+_MEM0_LARGEST = 10_000
+_PACKAGES = {
+    "chromadb",
+    "fastembed",
+    "lancedb",
+    "langgraph-checkpoint-sqlite",
+    "mem0ai",
+    "qdrant-client",
+    "sqlite-vec",
+}
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--locomo", type=Path, required=True, help="LoCoMo's JSON file")
+    add("--filler", type=Path, required=True, help="lines of text, plain or .xz")
+    add("--size", type=int, default=100_000, help="memories in each store")
+    add("--embedder", choices=("default", "fast"), default="default")
+    add("--system", choices=systems.NAMES, action="append", help="repeatable; by default, all")
+    add("--cap", type=float, default=25, help="seconds of engine searches for each system")
+    add("--out", type=Path, required=True, help="folder for peers.json and peers.png")
+    arguments = parser.parse_args()
+    if arguments.size < _SMALLEST:
+        parser.error(f"--size must be at least {_SMALLEST}")
+    if not arguments.cap > 0:
+        parser.error("--cap must be more than 0")
+    return arguments
+
+
+def _say(started: float, message: str) -> None:
+    print(f"{time.monotonic() - started:4.0f} s  {message}", file=sys.stderr)
+
+
+def main() -> None:
+    given = _arguments()
+    names = [name for name in systems.NAMES if name in (given.system or systems.NAMES)]
+    skipped = {}
+    if not given.system and given.size > _MEM0_LARGEST:
+        names.remove("mem0")
+        skipped["mem0"] = f"it commits row by row, so above {_MEM0_LARGEST:,} a load takes minutes"
+    given.out.mkdir(parents=True, exist_ok=True)
+    say = partial(_say, time.monotonic())
+    rows = measure.run(
+        names, given.locomo, given.filler, given.size, given.embedder, given.cap, say
+    )
+    versions = {d.name: d.version for d in distributions() if d.name in _PACKAGES}
+    report = {
+        "size": given.size,
+        "embedder": given.embedder,
+        "cap_seconds": given.cap,
+        "machine": timing.machine(),
+        "versions": dict(sorted(versions.items())),
+        "systems": rows,
+        "skipped": skipped,
+    }
+    (given.out / "peers.json").write_text(json.dumps(report, indent=2) + "\n")
+    print(tables.markdown(report))
+    plot.draw(report, given.out / "peers.png")
+    say("done")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (amvl.Error, OSError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,46 @@
+"""amvl with its default policy and budget."""
+
+from pathlib import Path
+
+import amvl
+from amvl.arrays import Floats
+from amvl.bench.datasets import Item
+from systems.base import TAG, Hits, K
+
+
+class Amvl:
+    learn = False
+
+    def __init__(self, folder: Path, embedder: str, dim: int) -> None:
+        self._path = folder / "amvl.db"
+        self._store = amvl.open(self._path, embedder=embedder)
+        self._scope = self._store.scope("memories")
+        self._where: dict[str, str] | None = None
+
+    def load(self, items: list[Item], vectors: Floats) -> list[str]:
+        ids = self._scope.add_many(
+            {**item, "vector": vector} for item, vector in zip(items, vectors, strict=True)
+        )
+        self._store.maintain()  # Deferred work is part of loading, not of a peer's turn.
+        self._store.close()  # Folds the log into the file, or its size would count by chance.
+        self._store = amvl.open(self._path)
+        self._scope = self._store.scope(self._scope.name)
+        return ids
+
+    def search(self, text: str, vector: Floats) -> Hits:
+        hits = self._scope.recall(text, k=K, vector=vector, where=self._where, learn=self.learn)
+        return [(hit.memory.id, hit.memory.text) for hit in hits]
+
+    def add(self, text: str, vector: Floats) -> None:
+        self._scope.add(text, vector=vector)
+
+    def start_filtering(self, items: list[Item], vectors: Floats) -> None:
+        self._scope, self._where = self._store.scope("tagged"), TAG  # There is no bulk update.
+        self.load([{**item, "metadata": TAG} for item in items], vectors)
+
+    def close(self) -> None:
+        self._store.close()
+
+
+class LearningAmvl(Amvl):
+    learn = True
