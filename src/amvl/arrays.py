@@ -12,6 +12,7 @@ Mask = NDArray[np.bool_]
 
 NO_IDS: Ids = np.empty(0, np.int64)
 NO_FLOATS: Floats = np.empty(0, np.float32)
+_SORT_UP_TO = 320
 
 
 def highest(scores: Array, count: int) -> Ids:
@@ -23,10 +24,23 @@ def highest(scores: Array, count: int) -> Ids:
 
 def lowest(scores: Array, count: int) -> Ids:
     """Positions of the `count` lowest scores, lowest first."""
-    if len(scores) <= 4 * count:
+    if len(scores) <= max(count, _SORT_UP_TO):
         return scores.argsort()[:count]
-    positions = scores.argpartition(count)[:count]
-    return positions.take(scores.take(positions).argsort())
+    ordered = scores.copy()
+    ordered.partition(count)  # Several times faster than `argpartition`.
+    positions = (scores <= ordered[count]).nonzero()[0][::-1]
+    best: Ids = positions.take(scores.take(positions).argsort(kind="stable")[:count])
+    return best
+
+
+def sum_by_id(ids: Ids, weights: Floats) -> tuple[Ids, Floats]:
+    """Each distinct id, and the sum of its weights. Quick when the ids come in ascending runs."""
+    if len(ids) == 0:
+        return ids, weights
+    order = ids.argsort(kind="stable")
+    ids = ids.take(order)
+    starts = run_starts(ids)
+    return ids.take(starts), np.add.reduceat(weights.take(order), starts)
 
 
 def run_starts(ordered: Array) -> Ids:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, overload
 
+from amvl.text import tokens
+
 Tier = Literal["hot", "warm", "cold"]
 State = Literal["active", "superseded", "expired"]
 Volatility = Literal["lasting", "normal", "fleeting"]
@@ -31,8 +33,12 @@ class Memory:
     expires_at: datetime | None
     last_used_at: datetime | None
     uses: int
-    tokens: int
     scope: str
+
+    @property
+    def tokens(self) -> int:
+        """An estimate of its length in a prompt."""
+        return tokens.estimate(self.text)
 
 
 @dataclass(slots=True)

@@ -160,6 +160,6 @@ def vector(value: object, dim: int) -> Floats:
         raise InvalidInput("vector must be a sequence of numbers") from None
     if array.shape != (dim,):
         raise InvalidInput(f"vector has shape {array.shape}; this store's have {dim} numbers")
-    if not np.isfinite(array).all():
+    if np.count_nonzero(np.isfinite(array)) < dim:
         raise InvalidInput("vector holds NaN or infinity")
     return array

@@ -11,7 +11,6 @@ import pytest
 from kit import Open, eventually, run
 
 import amvl
-from amvl.storage import scrub
 from amvl.storage.sqlite import SqliteDatabase
 
 
@@ -63,7 +62,7 @@ def test_only_live_text_and_metadata_are_on_disk_after_churn(
 
 
 def test_no_deleted_row_survives_rebalancing(target: str) -> None:
-    """On SQLite 3.51.3 this fails without the scrub."""
+    """SQLite 3.51.3 fails this: it leaves copies of moved rows in the gaps of pages."""
     rng, live = random.Random(0), dict[int, int]()
     with closing(SqliteDatabase(Path(target))) as database:
         with database.write() as tx:
@@ -79,24 +78,6 @@ def test_no_deleted_row_survives_rebalancing(target: str) -> None:
                         live[n] = marker
             database.purge()
             assert markers(target) == set(live.values())
-
-
-@pytest.mark.parametrize("scrubbing", [True, False])
-def test_a_stale_copy_in_a_pages_gap_survives_unless_scrubbed(
-    target: str, monkeypatch: pytest.MonkeyPatch, scrubbing: bool
-) -> None:
-    """The copy is planted, because whether rebalancing leaves one depends on SQLite's version."""
-    if not scrubbing:
-        monkeypatch.setattr(scrub, "blanked", lambda page, _: page)
-    with closing(SqliteDatabase(Path(target))) as database, database.write() as tx:
-        tx.rows("CREATE TABLE t (text TEXT); INSERT INTO t VALUES ('kept'), ('zqx000001q')")
-        [(page,)] = tx.rows("SELECT rootpage FROM sqlite_schema WHERE name = 't'")
-    with Path(target).open("r+b") as file:
-        file.seek(page * scrub.PAGE_SIZE - scrub.PAGE_SIZE // 2)
-        file.write(b"zqx000001q")
-    with closing(SqliteDatabase(Path(target))) as database, database.write() as tx:
-        tx.rows("DELETE FROM t WHERE text != 'kept'")
-    assert markers(target) == (set() if scrubbing else {1})
 
 
 def test_erasure_finishes_once_a_reader_lets_go(scope: amvl.Scope, target: str) -> None:
@@ -120,29 +101,3 @@ def test_the_next_process_finishes_an_erasure_cut_short(open_store: Open, target
     assert b"zqxcanary" in on_disk(target)
     open_store().close()
     assert b"zqxcanary" not in on_disk(target)
-
-
-@pytest.mark.parametrize("page_size", [512, 4096, 65_536])
-@pytest.mark.parametrize("auto_vacuum", ["NONE", "INCREMENTAL"])
-def test_the_scrub_changes_no_data(target: str, page_size: int, auto_vacuum: str) -> None:
-    """Overflow pages that look like leaves, free pages, pointer maps, and other page sizes."""
-    with closing(apsw.Connection(target)) as other_tool:
-        other_tool.execute(f"PRAGMA page_size = {page_size}; PRAGMA auto_vacuum = {auto_vacuum}")
-        other_tool.execute("PRAGMA journal_mode = WAL").fetchall()
-    rng, expected = random.Random(0), dict[int, bytes]()
-    with closing(SqliteDatabase(Path(target))) as database:
-        with database.write() as tx:
-            tx.rows("CREATE TABLE t (n INTEGER PRIMARY KEY, body BLOB); CREATE INDEX i ON t (body)")
-        for turn in range(6):
-            with database.write() as tx:
-                for n in rng.sample(range(400), 200):
-                    lookalike = bytes([rng.choice([2, 5, 10, 13]), 0, 0, 0, 1, 1, n % 256])
-                    expected[n] = lookalike * rng.choice([1, 30, 3_000])
-                    tx.rows("REPLACE INTO t VALUES (?, ?)", (n, expected[n]))
-                if turn % 3 == 2:
-                    tx.rows("DELETE FROM t WHERE n >= 20")
-                    expected = {n: body for n, body in expected.items() if n < 20}
-            database.purge()
-            assert database.problems() == []
-            with database.read() as tx:
-                assert dict(tx.rows("SELECT n, body FROM t")) == expected

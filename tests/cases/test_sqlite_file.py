@@ -14,7 +14,7 @@ import pytest
 from kit import Open, filler, run, texts
 
 import amvl
-from amvl.storage import schema, scrub, sqlite
+from amvl.storage import schema, sqlite
 
 
 def sql(target: str, statement: str) -> list[Any]:
@@ -141,7 +141,7 @@ def test_the_log_stays_short_under_writes_and_reads(
         finally:
             done.set()
         list(readers)
-    assert longest < 2_000 * scrub.PAGE_SIZE
+    assert longest < 2_000 * sqlite.PAGE_SIZE
 
 
 @pytest.mark.parametrize("full", ["log", "file"])

@@ -127,5 +127,6 @@ def test_shapes_have_every_field_and_are_plain_json(scope):
         (shapes.page, scope.page()),
     ):
         made = shape(record)
-        assert set(made) == {field.name for field in dataclasses.fields(record)}
+        derived = {"tokens"} if record is memory else set()
+        assert set(made) == {field.name for field in dataclasses.fields(record)} | derived
         assert json.loads(json.dumps(made, allow_nan=False)) == made

@@ -210,10 +210,7 @@ def test_paper_evicts_only_below_its_threshold_and_never_a_pin(
         assert [memory.text for memory in scope.list(state=None)] == left
 
 
-@pytest.mark.parametrize(
-    "maintained",
-    [pytest.param(False, marks=pytest.mark.xfail(reason="the hot set lags behind decay")), True],
-)
+@pytest.mark.parametrize("maintained", [False, True])
 def test_paper_never_returns_a_cold_memory(
     open_store: Open, clock: Clock, maintained: bool
 ) -> None:

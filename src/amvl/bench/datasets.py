@@ -60,7 +60,8 @@ def locomo(path: Path) -> list[Corpus]:
 
 
 def _conversation(sample: dict[str, Any]) -> Corpus:
-    record, items = sample["conversation"], []
+    record = sample["conversation"]
+    items: list[Item] = []
     positions: dict[str, int] = {}
     for number in sorted(int(match[1]) for name in record if (match := _SITTING.fullmatch(name))):
         date = record[f"session_{number}_date_time"]

@@ -1,7 +1,7 @@
 """`amvl bench recall`: does the right memory come back?"""
 
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -10,8 +10,19 @@ import amvl
 from amvl.arrays import Floats
 from amvl.bench import datasets, vectors
 from amvl.bench.datasets import Corpus, Question
+from amvl.bench.tables import Table
 
 _BACKGROUND = "conv-41"
+_LABELS = {
+    "questions": ("questions", ","),
+    "recall": ("recall@10", ".3f"),
+    "first_half": ("  first half, used for tuning", ".3f"),
+    "second_half": ("  second half", ".3f"),
+    "in_context": ("context holds the fact", ".3f"),
+    "lines_in_context": ("  memories in that context", ".1f"),
+    "unrelated_injected": ("unrelated questions that get any memory", ".3f"),
+    "unrelated_lines": ("  memories for each", ".1f"),
+}
 
 # Model-written, and meant to bear on nothing in a personal conversation.
 UNRELATED = """
@@ -45,7 +56,7 @@ What distinguishes a sonnet from a villanelle?
 How is stainless steel made?
 What causes a solar eclipse?
 Prove that there are infinitely many primes.
-""".strip().splitlines()  # noqa: SIM905
+""".strip().splitlines()
 
 
 def share_found(question: Question, ids: Sequence[str], returned: Iterable[str]) -> float:
@@ -114,5 +125,14 @@ def run(
         if paraphrase is not None:
             say("paraphrases")
             background = next((c for c in conversations if c.name == _BACKGROUND), conversations[0])
-            report["paraphrases"] = _paraphrases(store, datasets.paraphrases(paraphrase, background))
+            report["paraphrases"] = _paraphrases(
+                store, datasets.paraphrases(paraphrase, background)
+            )
     return report
+
+
+def tables(report: dict[str, Any]) -> Iterator[Table]:
+    for title, name in (("LoCoMo", "locomo"), ("Paraphrases", "paraphrases")):
+        if figures := report.get(name):
+            cells = {_LABELS[key][0]: format(figures[key], _LABELS[key][1]) for key in figures}
+            yield Table(title, {report["embedder"]: cells})

@@ -1,5 +1,81 @@
 """`amvl bench`: measurements that anyone can repeat."""
 
-import typer
+from pathlib import Path
+from typing import Annotated
 
-app = typer.Typer(help="Measure recall and speed.", no_args_is_help=True)
+from typer import Option, Typer
+
+from amvl.cli import bench_paper, options, output
+
+app = Typer(help="Measure recall and speed.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.command()
+def recall(
+    locomo: options.Locomo,
+    paraphrase: Annotated[
+        Path | None, Option(metavar="PATH", help="A TSV file with the columns fact and question.")
+    ] = None,
+    embedder: options.BenchEmbedder = "default",
+    policy: Annotated[str, Option(metavar="PRESET", help="The policy to score.")] = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Score recall@10 on LoCoMo and on paraphrases."""
+    from amvl.bench import recall as benchmark
+
+    report = benchmark.run(locomo, paraphrase, embedder, policy, output.running)
+    output.tables(report, benchmark.tables(report), as_json=as_json)
+
+
+@app.command()
+def scale(
+    locomo: options.Locomo,
+    filler: options.Filler,
+    size: Annotated[
+        list[int] | None,
+        Option(
+            metavar="N",
+            min=1000,
+            help="Memories in the scope. May be repeated. By default 1,000 to 1,000,000.",
+        ),
+    ] = None,
+    placement: Annotated[
+        list[str] | None,
+        Option(metavar="WHERE", help="Of LoCoMo: first, last or scattered. By default all three."),
+    ] = None,
+    batch: Annotated[
+        int | None, Option(metavar="N", min=1, help="Grow by batches of N, not in bulk.")
+    ] = None,
+    scopes: Annotated[
+        int, Option(metavar="N", min=0, help="Also spread the largest size over N scopes.")
+    ] = 10_000,
+    queries: Annotated[int, Option(metavar="N", min=20, help="For each latency figure.")] = 2000,
+    timing: Annotated[bool, Option(help="With --no-timing, measure retention alone.")] = True,
+    embedder: options.BenchEmbedder = "fast",
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Measure latency, retention, memory and file size as a store grows."""
+    from amvl import validation
+    from amvl.bench.datasets import PLACEMENTS
+    from amvl.bench.scale import experiment, report
+
+    plan = experiment.Plan(
+        locomo,
+        filler,
+        embedder,
+        sorted(set(size or experiment.SIZES)),
+        [validation.choice("placement", where, PLACEMENTS) for where in placement or PLACEMENTS],
+        batch,
+        scopes if timing else 0,
+        queries if timing else 0,
+    )
+    if out is not None:
+        out.mkdir(parents=True, exist_ok=True)  # Fail now, not after the run.
+    figures = experiment.run(plan, output.running)
+    if out is not None:
+        report.save(figures, out)
+    output.tables(figures, report.tables(figures), as_json=as_json)
+
+
+app.command()(bench_paper.paper)

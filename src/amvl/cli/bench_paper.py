@@ -1,6 +1,5 @@
 """`amvl bench paper`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import BadParameter, Option
@@ -9,8 +8,8 @@ from amvl.cli import options, output
 
 
 def paper(
-    locomo: Annotated[Path, Option(metavar="PATH", help="LoCoMo's JSON file.")],
-    filler: Annotated[Path, Option(metavar="PATH", help="Lines of text, plain or .xz.")],
+    locomo: options.Locomo,
+    filler: options.Filler,
     quick: Annotated[
         bool, Option("--quick", help="A short run, on a store too small to strain the budget.")
     ] = False,
@@ -21,7 +20,7 @@ def paper(
             help="ttl, lru, paper, default or exhaustive. May be repeated. By default all five.",
         ),
     ] = None,
-    embedder: Annotated[str, Option(metavar="NAME", help="Makes the vectors, untimed.")] = "fast",
+    embedder: options.BenchEmbedder = "fast",
     clients: Annotated[
         int, Option(metavar="N", min=1, max=64, help="Threads that send requests back to back.")
     ] = 1,
@@ -38,9 +37,7 @@ def paper(
         bool,
         Option("--ablation", help="Instead, compare the lifecycle with recency and with no tiers."),
     ] = False,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="Write the report and its plots here.")
-    ] = None,
+    out: options.Out = None,
     as_json: options.Json = False,
 ) -> None:
     """Run the AMV-L paper's experiment, and measure what each policy forgets."""
@@ -53,21 +50,12 @@ def paper(
     if out is not None:
         out.mkdir(parents=True, exist_ok=True)  # Fail now, not after the run.
 
-    def say(step: str) -> None:
-        output.note(f"Running {step}")
-
     output.note("Building the workload")
     requests = workload.build(locomo, filler, embedder, workload.QUICK if quick else workload.FULL)
     if ablation:
-        report = experiment.ablate(requests, out, say)
+        report = experiment.ablate(requests, out, output.running)
     else:
         report = experiment.compare_policies(
-            requests, names or experiment.POLICIES, clients, out, say, exhaustive_stride
+            requests, names or experiment.POLICIES, clients, out, output.running, exhaustive_stride
         )
-    if as_json:
-        output.emit(report)
-        return
-    for table in tables.of(report):
-        heading, *rows = table.lines()
-        output.say(heading, "bold")
-        output.say("\n".join(rows) + "\n")
+    output.tables(report, tables.of(report), as_json=as_json)

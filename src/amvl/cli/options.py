@@ -1,6 +1,7 @@
 """The arguments and options that several commands share."""
 
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -75,3 +76,8 @@ Vector = Annotated[
     Any,
     Option(parser=parsing.json_array, metavar="JSON", help="The embedding, if you have it."),
 ]
+
+Locomo = Annotated[Path, Option(metavar="PATH", help="LoCoMo's JSON file.")]
+Filler = Annotated[Path, Option(metavar="PATH", help="Lines of text, plain or .xz.")]
+BenchEmbedder = Annotated[str, Option("--embedder", metavar="NAME", help="Makes the vectors.")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="Write the report and its plots here.")]

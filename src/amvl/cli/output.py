@@ -6,9 +6,12 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable
-from typing import Literal, TextIO
+from typing import TYPE_CHECKING, Literal, TextIO
 
 from amvl.text.printable import printable
+
+if TYPE_CHECKING:
+    from amvl.bench.tables import Table
 
 Style = Literal["plain", "bold", "dim"]
 
@@ -82,3 +85,18 @@ def report(value: object, sentence: str, *, as_json: bool) -> None:
         emit(value)
     else:
         say(sentence)
+
+
+def running(step: str) -> None:
+    note(f"Running {step}")
+
+
+def tables(value: object, shown: Iterable["Table"], *, as_json: bool) -> None:
+    """A benchmark's report."""
+    if as_json:
+        emit(value)
+        return
+    for table in shown:
+        heading, *rows = table.lines()
+        say(heading, "bold")
+        say("\n".join(rows) + "\n")

@@ -7,27 +7,21 @@ from pathlib import Path
 from typing import Any
 
 import amvl
+from amvl import location
 from amvl.cli import output, parsing
 from amvl.errors import StorageError
 
 
 def locate(target: str | None) -> str:
     """What `amvl.open` would open."""
-    if target is not None:
-        return target
-    if named := os.environ.get("AMVL_STORE"):
-        return named
-
-    import platformdirs
-
-    return str(platformdirs.user_data_path("amvl", False) / "memory.db")
+    return location.default() if target is None else target
 
 
 def is_missing(target: str | None) -> bool:
-    location = locate(target)
-    if "://" in location:
+    named = locate(target)
+    if "://" in named:
         return False
-    path = Path(os.path.expanduser(location))  # noqa: PTH111 - Path's raises for an unknown user.
+    path = Path(os.path.expanduser(named))  # noqa: PTH111 - Path's raises for an unknown user.
     return not path.exists() or (path.is_file() and not path.stat().st_size)
 
 

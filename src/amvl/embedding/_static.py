@@ -5,7 +5,6 @@ and it calls an interface that `tokenizers` no longer has.
 """
 
 from collections.abc import Sequence
-from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +39,8 @@ class Static:
 
 class _Model:
     def __init__(self) -> None:
+        from importlib.metadata import distribution
+
         from safetensors.numpy import load_file
 
         package = distribution("wordllama")

@@ -3,7 +3,6 @@
 import os
 import time
 import warnings
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -168,7 +167,7 @@ def make_entries(
 ) -> list[Entry]:
     """The entries of a row that has its numbers."""
     speaker = terms.speaker_term(row.speaker)
-    thread = zlib.crc32(row.conversation.encode()) or 1 if row.conversation else 0
+    is_turn = row.conversation is not None
     month = dates.month_term(row.at) | terms.WEIGHT_UNIT
     made = []
     for index, (entry, (start, end)) in enumerate(zip(row.entry_ids(), spans, strict=True)):
@@ -181,9 +180,9 @@ def make_entries(
         weighted = terms.weighted(found)
         weighted.append(month)
         head = pack_head(
-            *(row.seq, row.extra_first, row.extra_count, start, end, thread),
-            prior(len(found), is_turn=bool(thread)),
-            *("?" in text or "？" in text, mentions_time, speaker, row.at),
+            *(row.seq, row.extra_first, row.extra_count, start, end),
+            prior(len(found), is_turn=is_turn),
+            *("?" in text or "？" in text, mentions_time, is_turn, speaker, row.at),
         )
         made.append(Entry(entry, head, vectors[index] if vectors else None, weighted.tobytes()))
     return made

@@ -11,7 +11,9 @@ from amvl.filters.clauses import AT, AllOf, Beyond, OneOf, all_of, not_ended
 from amvl.index import attributes
 from amvl.index.reader import Reader, extra_passages
 from amvl.index.shelves import Shelf
-from amvl.storage.memories import Stored
+from amvl.lifecycle import value
+from amvl.lifecycle.value import Seat
+from amvl.storage.memories import SEATED, Stored
 
 _EXISTS = Beyond(AT, "$gte", times.EARLIEST)
 _SWEEP_STEP = 65_536
@@ -33,14 +35,19 @@ class Gate:
         elif next_end is not None and next_end <= request.now:
             self.clause = all_of(self.clause, not_ended(request.now))
 
-    def mask(self, ids: Ids) -> Mask | None:
-        """The entries that may pass, or None if all do."""
-        return None if self.clause is None else self._reader.may_match(self.clause, ids)
+    def mask(self, ids: Ids) -> Mask:
+        """The entries that may pass."""
+        return self._reader.may_match(self.clause or _EXISTS, ids)
 
     def admits(self, row: Stored) -> bool:
         """The exact test."""
-        if self._request.as_of is None and not row.is_current(self._request.now):
+        policy, now = self._request.policy, self._request.now
+        if row.ends_at is not None and self._request.as_of is None and not row.is_current(now):
             return False
+        if policy.reach != "all":  # It may have cooled since maintenance last looked.
+            seat = value.seat_for(policy, row.worth.seat, value.value_at(policy, row.worth, now))
+            if seat < (Seat.WARM if policy.reach == "sample" else Seat.NEW):
+                return False
         return self.clause is None or self.clause.matches(attributes.fields_of(row))
 
     def narrow(self, most: int) -> list[int] | None:
@@ -66,6 +73,9 @@ class Gate:
     def sweep(self, count: int) -> Iterator[list[int]]:
         """Entries that may pass, newest first and `count` at a time, wherever their vectors lie."""
         reader = self._reader
+        if self.clause is None:  # A few long memories took every place.
+            yield reader.memories.seqs(f"{SEATED} > ? LIMIT ?", Seat.PAST, count)
+            return
         current = not_ended(self._request.now) if self._request.as_of is None else None
         clause = all_of(self.clause, current, _EXISTS) or _EXISTS
         for end in range(reader.scope.next_entry, 1, -_SWEEP_STEP):

@@ -5,13 +5,12 @@ from dataclasses import replace
 from itertools import islice
 
 from amvl.engine.core import Engine, Setup
+from amvl.engine.presenting import Presenter, present
 from amvl.errors import NotFound
 from amvl.filters.clauses import Clause
 from amvl.index import attributes
 from amvl.index.shelves import Shelf
-from amvl.lifecycle import value
 from amvl.lifecycle.policy import Policy
-from amvl.lifecycle.rewards import RewardBuffer
 from amvl.lifecycle.value import Seat
 from amvl.records import Memory, Page, State, Stats, Tier
 from amvl.storage import lineage, scopes
@@ -19,62 +18,9 @@ from amvl.storage.database import Transaction
 from amvl.storage.memories import ENDED, SEATED, Memories, Stored
 from amvl.storage.schema import SLOT_MASK
 from amvl.storage.scopes import ScopeRow
-from amvl.text import tokens
-from amvl.times import to_datetime
 
 _MOST_NARROW = 4096
 _FIRST_READ, _LARGEST_READ = 32, 1024
-
-
-class Presenter:
-    """Turns one scope's rows into memories as they stand at one moment."""
-
-    __slots__ = ("_now", "_policy", "_rewards", "_scope")
-
-    def __init__(self, policy: Policy, rewards: RewardBuffer, scope: ScopeRow, now: int) -> None:
-        self._policy = policy
-        self._rewards = rewards
-        self._scope = scope
-        self._now = now
-
-    def memory(self, row: Stored) -> Memory:
-        scope, now = self._scope, self._now
-        seat = row.worth.seat
-        worth = row.worth = self._rewards.current((scope.name, scope.id, row.seq), row.worth)
-        return present(self._policy, scope.name, row, now, seat if seat in _FIXED else worth.seat)
-
-
-_FIXED = (Seat.PAST, Seat.PINNED)
-
-
-def present(policy: Policy, scope: str, row: Stored, now: int, seat: int) -> Memory:
-    worth = row.worth
-    current = value.value_at(policy, worth, now)
-    state: State = "active"
-    if seat == Seat.PAST or (row.ends_at is not None and row.ends_at <= now):
-        state, seat = "expired" if row.superseded_at is None else "superseded", Seat.PAST
-    created_at = to_datetime(row.created_at)
-    return Memory(
-        row.id,
-        row.text,
-        row.key,
-        row.fields(),
-        row.speaker,
-        row.conversation,
-        created_at if row.at == row.created_at else to_datetime(row.at),
-        row.pinned == 1,
-        current,
-        value.TIERS[value.seat_for(policy, seat, current)],
-        state,
-        worth.volatility,
-        row.parents(),
-        created_at,
-        None if row.expires_at is None else to_datetime(row.expires_at),
-        None if worth.last_used_at is None else to_datetime(worth.last_used_at),
-        worth.uses,
-        tokens.estimate(row.text),
-        scope,
-    )
 
 
 def find(memories: Memories, id: str) -> Stored:
@@ -228,7 +174,7 @@ def _count(memories: Memories, scope: ScopeRow, policy: Policy, now: int) -> Sta
     ):
         seated[seat] = seated.get(seat, 0) - count
     cooled = memories.select(f"{SEATED} IN (3, 4) AND standing <= ?", now)
-    tiers = [present(policy, "", row, now, row.worth.seat).tier for row in cooled]
+    tiers = [present(policy, "", row, now).tier for row in cooled]
     hot = sum(seated.get(seat, 0) for seat in Seat if seat >= Seat.NEW) + tiers.count("hot")
     warm = seated.get(Seat.WARM, 0) + tiers.count("warm")
     count, pinned = scope.live - ended, seated.get(Seat.PINNED, 0)

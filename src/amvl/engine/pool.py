@@ -6,7 +6,7 @@ import numpy as np
 
 from amvl.arrays import Floats, Ids, Mask
 from amvl.engine.gate import Gate
-from amvl.engine.listing import Presenter
+from amvl.engine.presenting import Presenter
 from amvl.engine.request import Found, Request
 from amvl.index.reader import Reader
 from amvl.ranking import relevance
@@ -16,7 +16,10 @@ from amvl.storage.memories import Stored
 
 _SPARE_HITS = 3  # Read beyond a small k, since a newer statement may move up from there.
 _FEW_HITS = 8
-SHORTLIST_DIVISOR = 26
+_ROWS_PER_PLACE = 30  # Rows of budget for each place in a leg's shortlist.
+# Shares of a leg whose neighbouring turns are read too.
+_EXPANDED_FIRST, _EXPANDED_OTHERS = 0.55, 0.1
+_CLEAR_LEAD = 0.1
 
 
 class Pool:
@@ -33,21 +36,27 @@ class Pool:
         self._entry_room = rows - min(2 * self._wanted, rows // 4)
         self.whole_size = rows * 3 // 4
         """This many entries are scored without a shortlist."""
-        self.shortlist_size = max(rows // SHORTLIST_DIVISOR, request.k * 3 // 2)
+        self.shortlist_size = max(rows // _ROWS_PER_PLACE, request.k * 3 // 2)
         self.spent = False
         self.standing = 0
         """Memories in the pool that have not been ruled out, up to the number wanted."""
         self._ids: set[int] = set()
         self._rows: dict[int, Stored | None] = {}
 
-    def add(self, candidates: list[int], promising: list[int]) -> bool:
-        """Take in candidates, and the turns around the promising ones. False if none was new."""
+    def add(self, legs: list[list[int]], *, with_neighbours: bool) -> bool:
+        """Take in candidates, and the turns around each leg's best. False if none was new."""
         before = len(self._ids)
-        self._admit(candidates)
-        if around := self._reader.neighbours([entry for entry in promising if entry in self._ids]):
-            if self._gate.clause is not None:
-                ids = np.array(around)
-                around = ids[self._gate.mask(ids)].tolist()
+        self._admit([entry for leg in legs for entry in leg])
+        around: list[int] = []
+        for index, leg in enumerate(legs if with_neighbours else ()):
+            if turns := int(len(leg) * (_EXPANDED_OTHERS if index else _EXPANDED_FIRST)):
+                around += self._reader.neighbours(filter(self._ids.__contains__, leg), turns)
+        if self._request.policy.reach != "all":
+            around = list(filter(self._reader.hot().__contains__, around))
+        if around and self._gate.clause is not None:
+            ids = np.array(around)
+            around = ids[self._gate.mask(ids)].tolist()
+        if around:
             self._admit(around)
         return len(self._ids) > before
 
@@ -123,9 +132,13 @@ class Pool:
         request, records = self._request, candidates.records.take(positions)
         cosines = self._cosines(candidates.numbers.take(positions, axis=0), records["scale"])
         keywords = scores.keywords.take(positions, axis=1)
+        totals = scores.total.take(positions).tolist()
         rewarded = [request.learn] * len(rows)
         if request.learn and not request.policy.reward_all:
             rewarded = self._relevant(cosines, keywords, strict=True).tolist()
+            # A paraphrase has a low cosine, but stands out from the rest.
+            if len(rows) > 1 and not rewarded[0] and totals[0] - totals[1] >= _CLEAR_LEAD:
+                rewarded[0] = bool(self._relevant(cosines, keywords, strict=False)[0])
         present, scope_id = self._presenter.memory, self._reader.scope.id
         return [
             Found(
@@ -138,7 +151,7 @@ class Pool:
             )
             for row, score, parts, cosine, start, end, matched, reward in zip(
                 rows,
-                scores.total.take(positions).tolist(),
+                totals,
                 scores.parts.take(positions, axis=1).T.tolist(),
                 cosines.tolist(),
                 records["start"].tolist(),

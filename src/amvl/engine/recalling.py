@@ -4,12 +4,14 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from amvl import limits, validation
 from amvl.arrays import Floats
 from amvl.embedding import unit_rows
 from amvl.engine import prompt
 from amvl.engine.core import Engine, Setup
-from amvl.engine.listing import Presenter
+from amvl.engine.presenting import Presenter
 from amvl.engine.request import Found, Request, Stopwatch, budget_for
 from amvl.engine.search import search
 from amvl.errors import EmbeddingError, EmbeddingWarning, PinsOmittedWarning
@@ -63,14 +65,19 @@ def context(engine: Engine, question: Question, max_tokens: int, most: int | Non
         cap = min(policy.max_injected, limits.HITS) if most is None else most
         k = min(cap, max_tokens // _LEAST_LINE_TOKENS + 1)
         found, pins, work = _find(engine, setup, question, k, for_prompt=True)
-        pinned = {pin.memory.id for pin in pins}
-        searched = {item.hit.memory.id: item for item in found}
-        hits = [*pins, *(item.hit for item in found if item.hit.memory.id not in pinned)]
+        pinned = set(map(_name, pins))
+        searched = {_name(item.hit): item for item in found}
+        hits = [*pins, *(item.hit for item in found if _name(item.hit) not in pinned)]
         # The default cap is on what the search adds. A cap that the caller gives is on everything.
         text, kept = prompt.pack(hits, max_tokens, cap + (len(pins) if most is None else 0))
         hits = [hits[position] for position in kept]
-        injected = [searched[hit.memory.id] for hit in hits if hit.memory.id in searched]
-        _reward(engine, setup, injected, policy.access_reward + policy.inject_reward)
+        injected = [searched[name] for name in map(_name, hits) if name in searched]
+        _reward(
+            engine,
+            setup,
+            sorted(injected, key=_score, reverse=True),
+            policy.access_reward + policy.inject_reward,
+        )
         if omitted := len(pins) - sum(position < len(pins) for position in kept):
             message = f"{omitted} of {len(pins)} pinned memories did not fit in the context"
             warnings.warn(message, PinsOmittedWarning, stacklevel=2)
@@ -105,6 +112,7 @@ def _find(
         part = work if len(names) == 1 else Work(_share(work, len(names) - index))
         view = engine.views.of(name)
         with view.lock, engine.database.read() as tx:
+            view.requests += 1
             if (scope := scopes.load(tx, name)) is None:
                 view.clear()
             else:
@@ -128,8 +136,12 @@ def _find(
         found.sort(key=_score, reverse=True)
     if (floor := question.min_score) is not None:
         found = [item for item in found if item.hit.score >= floor]
-    watch.lap("order")
+    engine.views.last_used = watch.lap("rows")
     return found[:k], pins, work
+
+
+def _name(hit: Hit) -> tuple[str, str]:
+    return hit.memory.scope, hit.memory.id
 
 
 def _score(item: Found) -> float:
@@ -139,17 +151,21 @@ def _score(item: Found) -> float:
 def _query_vector(setup: Setup, text: str, given: object, work: Work) -> Floats | None:
     try:
         if given is not None:
-            vectors = unit_rows(validation.vector(given, setup.saved.dim)[None])
-        elif text and not text.isspace():
-            vectors = setup.vectoriser.embed([text], query=True)
-        else:
+            return _unit(validation.vector(given, setup.saved.dim))
+        if not text or text.isspace():
             return None
+        vectors = setup.vectoriser.embed([text], query=True)
     except EmbeddingError as error:
         warnings.warn(f"{error}. Searched by keyword alone.", EmbeddingWarning, stacklevel=2)
         work.keyword_only = True
         return None
     vector: Floats = vectors[0]
     return vector
+
+
+def _unit(vector: Floats) -> Floats:
+    # Most embedders give unit vectors, and seeing that is quicker than making it so.
+    return vector if abs(float(np.vdot(vector, vector)) - 1) < 1e-4 else unit_rows(vector[None])[0]
 
 
 def _pins(reader: Reader, presenter: Presenter, request: Request) -> list[Hit]:
@@ -179,7 +195,9 @@ def _absorb(work: Work, part: Work) -> None:
 
 
 def _reward(engine: Engine, setup: Setup, found: list[Found], amount: float) -> None:
-    if deserving := [item for item in found if item.deserves_reward]:
+    # An answer needs few memories. Rewarding all that are relevant would crowd those out of hot.
+    best = found if setup.policy.reward_all else found[: setup.policy.rewarded_hits]
+    if deserving := [item for item in best if item.deserves_reward]:
         now = engine.now()
         for item in deserving:
             if item.hit.memory.state == "active":

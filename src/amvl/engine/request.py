@@ -68,7 +68,8 @@ class Stopwatch:
         self._stages = work.stage_ms
         self._last = time.perf_counter()
 
-    def lap(self, stage: str) -> None:
+    def lap(self, stage: str) -> float:
         now = time.perf_counter()
         self._stages[stage] = self._stages.get(stage, 0.0) + (now - self._last) * 1000
         self._last = now
+        return now

@@ -12,6 +12,7 @@ from amvl import limits, validation
 from amvl.engine import adding, drafts, editing, listing, maintenance, options, recalling
 from amvl.engine.core import Engine
 from amvl.engine.options import DEFAULT_MAX_TOKENS, SearchOptions, Where
+from amvl.engine.presenting import present
 from amvl.errors import InvalidInput
 from amvl.filters import clauses
 from amvl.records import Context, Memory, Page, Recall, State, Stats, Tier, Volatility
@@ -237,7 +238,7 @@ class Scope:
 
     def _present(self, row: Stored) -> Memory:
         engine = self._engine
-        return listing.present(engine.setup.policy, self._name, row, engine.now(), row.worth.seat)
+        return present(engine.setup.policy, self._name, row, engine.now())
 
 
 def _id(id: object) -> str:

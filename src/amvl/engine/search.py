@@ -17,72 +17,53 @@ candidates fail, and use only what is left of the same budget.
 from collections.abc import Iterator
 
 from amvl.engine.gate import Gate
-from amvl.engine.listing import Presenter
 from amvl.engine.pool import Pool
+from amvl.engine.presenting import Presenter
 from amvl.engine.request import Found, Request, Stopwatch
 from amvl.engine.shortlist import Shortlist
 from amvl.index import keywords
-from amvl.index.postings import Head
 from amvl.index.reader import Reader
-from amvl.lifecycle.value import Seat
 from amvl.ranking.score import Scorer
-from amvl.storage.memories import SEATED
 
 
 def search(reader: Reader, request: Request, presenter: Presenter, watch: Stopwatch) -> list[Found]:
     scope, query = reader.scope, request.query
     gate = Gate(reader, request)
     months = query.period.month_terms() if query.period else ()
-    heads = keywords.look_up(reader, [*query.terms, *months], gate.shelves)
+    lists = keywords.look_up(reader, [*query.terms, *months], gate.shelves)
     eligible = scope.live if request.as_of is None else scope.live + scope.past
     passages = scope.entries + eligible - scope.live
-    scorer = Scorer(query, reader.mean_vector(), keywords.frequencies(heads), passages)
+    scorer = Scorer(query, reader.mean_vector(), keywords.frequencies(lists), passages)
     pool = Pool(reader, request, scorer, gate, presenter)
-    watch.lap("terms")
+
+    def rounds() -> Iterator[tuple[list[list[int]], bool]]:
+        """Lists of entries to score, and whether nothing else could match."""
+        searches_all = request.policy.reach == "all"
+        everything = gate.narrow(pool.whole_size) if searches_all else None
+        watch.lap("plan")
+        if everything is None:
+            shortlist = Shortlist(reader, request, scorer, gate)
+            everything = shortlist.scan_vectors(pool.whole_size)
+            watch.lap("vectors")
+        if everything is not None:
+            yield [everything], True
+            return
+        shortlist.scan_postings(lists)
+        watch.lap("postings")
+        yield shortlist.best(pool.shortlist_size), False
+        yield shortlist.best(3 * pool.shortlist_size), False
+        if searches_all and query.vector is not None and not request.relevant_only:
+            yield from (([anywhere], False) for anywhere in gate.sweep(2 * request.k))
 
     found: list[Found] = []
-    for candidates, promising, complete in _rounds(reader, request, scorer, gate, heads, pool, watch):
-        added = pool.add(candidates, promising)
-        watch.lap("candidates")
-        if added:
+    for legs, complete in rounds():
+        if pool.add(legs, with_neighbours=not complete):
             scored = pool.score()
             watch.lap("score")
             found = pool.pick(*scored)
-            watch.lap("rows")
         if pool.spent:
+            reader.work.exhaustive = False
+            reader.work.filter_settled &= gate.clause is None or pool.standing >= request.k
+        if pool.spent or complete or pool.standing >= min(request.k, eligible):
             break
-        if complete or pool.standing >= min(request.k, eligible):
-            return found
-    if pool.spent and pool.standing < request.k:
-        reader.work.exhaustive = False
-        reader.work.filter_settled &= gate.clause is None
     return found
-
-
-def _rounds(
-    reader: Reader,
-    request: Request,
-    scorer: Scorer,
-    gate: Gate,
-    heads: list[Head],
-    pool: Pool,
-    watch: Stopwatch,
-) -> Iterator[tuple[list[int], list[int], bool]]:
-    """Entries to score, those whose neighbours matter, and whether nothing else could match."""
-    searches_all = request.policy.reach == "all"
-    if searches_all and (matches := gate.narrow(pool.whole_size)) is not None:
-        yield matches, [], True
-        return
-    shortlist = Shortlist(reader, request, scorer, gate, heads, pool.whole_size, watch)
-    if shortlist.everything is not None:
-        yield shortlist.everything, [], True
-        return
-    yield *shortlist.best(pool.shortlist_size), False
-    yield *shortlist.best(3 * pool.shortlist_size), False
-    if not searches_all or request.query.vector is None or request.relevant_only:
-        return
-    if gate.clause is None:  # A few long memories took every place.
-        yield reader.memories.seqs(f"{SEATED} > ? LIMIT ?", Seat.PAST, 2 * request.k), [], False
-    else:
-        for matches in gate.sweep(2 * request.k):
-            yield matches, [], False

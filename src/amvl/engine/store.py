@@ -6,9 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self, Unpack
 
-import platformdirs
-
-from amvl import embedding, validation
+from amvl import embedding, location, validation
 from amvl.embedding import Embedder
 from amvl.engine import backfill, checking, maintenance, options, recalling
 from amvl.engine.core import Engine
@@ -28,9 +26,7 @@ Target = str | os.PathLike[str] | None
 
 def connect(target: Target) -> Database:
     if target is None:
-        target = (
-            os.environ.get("AMVL_STORE") or platformdirs.user_data_path("amvl", False) / "memory.db"
-        )
+        target = location.default()
     if not isinstance(target, str | os.PathLike):
         raise validation.wrong_type("the store", "a path", target)
     path = validation.string("the store's path", os.fsdecode(target))

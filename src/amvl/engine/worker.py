@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 
-from amvl.engine import maintenance
+from amvl.engine import maintenance, preloading
 from amvl.engine.core import Engine
 from amvl.errors import Error
 from amvl.forks import reset_after_fork
 from amvl.storage.database import Busy
 
 TICK_SECONDS = 0.5
+_PRELOAD_SECONDS = 0.1
 _CLOSING_SECONDS = 0.05
 _CLOSING_LOCK_SECONDS = 10.0
 _CLOSING_SLICE = 64
@@ -71,6 +72,9 @@ class Worker:
                 pause = time.monotonic() - started  # Leave half the time to requests.
         with self._surviving("A checkpoint"):  # Erasure depends on it, whatever else has failed.
             engine.database.tidy()
+        with self._surviving("Preloading"):
+            if pause == TICK_SECONDS and preloading.run(engine, _PRELOAD_SECONDS):
+                pause = 0
         return pause
 
     @contextmanager

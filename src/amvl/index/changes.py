@@ -9,7 +9,7 @@ from amvl.storage.schema import first_slot
 from amvl.storage.scopes import ScopeRow
 
 RING = 1024
-_MOST_IDS = 8192  # After a larger change, reloading is as cheap as following.
+_MOST_IDS = 12_288  # After a larger change, reloading is as cheap as following.
 
 
 @dataclass(slots=True)
@@ -19,13 +19,17 @@ class Changes:
     heated: set[int] = field(default_factory=set)
     """Memories that are in the hot tier now, and may not have been."""
     cooled: set[int] = field(default_factory=set)
+    term_buckets: set[int] = field(default_factory=set)
 
     def parts(self) -> tuple[set[int], ...]:
-        return self.entries, self.nodes, self.heated, self.cooled
+        return self.entries, self.nodes, self.heated, self.cooled, self.term_buckets
 
     def seat(self, seq: int, *, hot: bool) -> None:
         (self.heated if hot else self.cooled).add(seq)
         (self.cooled if hot else self.heated).discard(seq)
+
+
+_PARTS = len(Changes.__slots__)
 
 
 def record(tx: Transaction, scope: ScopeRow, changes: Changes | None) -> None:
@@ -59,8 +63,8 @@ def since(tx: Transaction, scope: ScopeRow, version: int) -> list[Changes] | Non
 
 def _decode(body: bytes) -> Changes:
     numbers = np.frombuffer(body, "<u4").tolist()
-    parts, start = [], 4
-    for size in numbers[:4]:
+    parts, start = [], _PARTS
+    for size in numbers[:_PARTS]:
         parts.append(set(numbers[start : start + size]))
         start += size
     return Changes(*parts)

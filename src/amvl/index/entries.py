@@ -22,15 +22,15 @@ _HEAD = [
     ("extra_count", "<u4"),
     ("start", "<u4"),
     ("end", "<u4"),
-    ("thread", "<u4"),
     ("prior", "<f4"),
     ("asks", "u1"),
     ("mentions_time", "u1"),
-    ("unused", "<u2"),
+    ("is_turn", "u1"),
+    ("unused", "u1", 5),
     ("speaker", "<i8"),
     ("at", "<i8"),
 ]
-pack_head = struct.Struct(f"<{8 * REACH}x6IfBB2xqq").pack
+pack_head = struct.Struct(f"<{8 * REACH}x5If3B5xqq").pack
 """Takes the fields from `owner` on, leaving the links empty."""
 _links = struct.Struct(f"<{2 * REACH}I")
 _READ = f"SELECT slot & {SLOT_MASK}, head, vector, terms FROM entries WHERE scope = ? AND slot IN ?"
@@ -111,7 +111,9 @@ def links_of(packed: Packed) -> tuple[int, ...]:
 def read_packed(tx: Transaction, scope: int, ids: Iterable[int], dim: int) -> dict[int, Packed]:
     """`read`, without an object for each entry: a request may read a hundred."""
     blank = bytes(4 + dim)
-    return {id: (head + (vector or blank), terms) for id, head, vector, terms in _rows(tx, scope, ids)}
+    return {
+        id: (head + (vector or blank), terms) for id, head, vector, terms in _rows(tx, scope, ids)
+    }
 
 
 def read(tx: Transaction, scope: int, ids: Iterable[int]) -> list[Entry]:

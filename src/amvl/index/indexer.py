@@ -9,6 +9,7 @@ from amvl.index.entries import Batch
 from amvl.index.node_buffer import NodeBuffer
 from amvl.index.postings import Lists
 from amvl.index.shelves import Shelf
+from amvl.index.term_lists import bucket_of
 from amvl.index.tree import Tree
 from amvl.lifecycle.policy import Policy
 from amvl.storage.database import Transaction
@@ -30,6 +31,7 @@ class Indexer:
         terms, rows = batch.terms()
         lists = Lists(self._tx, self._scope.id, shelf, self._policy.chunk_size)
         lists.edit(batch.ids[rows], terms, remove=remove)
+        self._changes.term_buckets.update(bucket_of(terms).tolist())
         self.edit_vectors(shelf, batch, remove=remove)
 
     def edit_vectors(self, shelf: Shelf, batch: Batch, *, remove: bool) -> None:

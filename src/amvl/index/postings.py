@@ -37,8 +37,19 @@ def read_heads(tx: Transaction, scope: int, terms: Sequence[int]) -> list[Head]:
     return [Head(*row) for row in found]
 
 
+def read_whole(tx: Transaction, scope: int, heads: Sequence[Head]) -> list[bytes]:
+    sealed: dict[int, list[bytes]] = {head.term: [] for head in heads}
+    for term, body in tx.rows(
+        f"""SELECT term, body FROM postings
+        WHERE scope = ? AND term IN ? AND upto < {HEAD} ORDER BY term, upto""",
+        (scope, tx.many(list(sealed))),
+    ):
+        sealed[term].append(body)
+    return [b"".join([*sealed[head.term], head.body]) for head in heads]
+
+
 def read_newest(tx: Transaction, scope: int, head: Head, count: int, chunk_size: int) -> bytes:
-    """Up to `count` postings from the new end of a list."""
+    """The chunks at the new end of a list that hold about `count` postings."""
     body = head.body
     if (missing := min(count, head.total) - len(body) // POSTING.itemsize) > 0:
         chunks = tx.rows(
@@ -47,7 +58,7 @@ def read_newest(tx: Transaction, scope: int, head: Head, count: int, chunk_size:
             (scope, head.term, missing if count >= head.total else -(-missing // chunk_size)),
         )
         body = b"".join([*(chunk for (chunk,) in reversed(chunks)), body])
-    return body[max(0, len(body) - count * POSTING.itemsize) :]
+    return body
 
 
 class Lists:

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from amvl.arrays import NO_FLOATS, NO_IDS, Floats, Ids, lowest
+from amvl.arrays import NO_FLOATS, NO_IDS, Array, Floats, Ids, lowest
 from amvl.index import nodes, sketches
 from amvl.index.reader import Reader
 from amvl.index.shelves import Shelf
 from amvl.lifecycle.policy import Policy
 
 _TYPICAL_FILL = 0.7
-_CENTROID_SHARE = 0.15  # Of the budget, at each level.
+_CENTROID_SHARE = 0.12  # Of the budget, at each level.
 
 
 class Probed(NamedTuple):
@@ -25,6 +25,10 @@ class Probed(NamedTuple):
 NOTHING = Probed(NO_IDS, NO_FLOATS, True)
 
 
+def _joined(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
 def probe(
     reader: Reader, policy: Policy, shelf: Shelf, rotated: Floats, budget: int, *, fits: bool
 ) -> Probed:
@@ -32,10 +36,9 @@ def probe(
     level = reader.nodes([nodes.root_of(shelf)])
     if not level:
         return NOTHING
-    query = rotated - reader.centre(shelf)
     whole, left = True, budget
     while depth := level[0].level:
-        children = np.concatenate([branch.members for branch in level])
+        children = _joined([branch.members for branch in level])
         if depth > 1:
             wanted = max(1, round(budget * _CENTROID_SHARE / (policy.fanout * _TYPICAL_FILL)))
         else:
@@ -44,15 +47,15 @@ def probe(
             whole = False
             if len(children) <= left // 2:
                 left -= len(children)
-                away = -query[0]
-                farness = np.concatenate([branch.rows.dot(away) for branch in level])
+                away = -rotated
+                farness = _joined([branch.rows.dot(away) for branch in level])
                 children = children.take(lowest(farness, wanted))
             children = children[:wanted]
         level = reader.nodes(children.tolist())
 
-    table = np.concatenate([cell.table for cell in level], axis=1)  # type: ignore[arg-type]
+    table = np.concatenate([cell.table for cell in level], axis=1)
     if table.shape[1] > left:  # The farthest cell is cut short.
         table, whole = table[:, :left], False
     reader.work.vectors += budget - left + table.shape[1]
-    distances = sketches.distances(table[:-1], sketches.sketch(query))
+    distances = sketches.distances(table[:-1], rotated)
     return Probed(table[-1].view(np.int64), distances, whole)

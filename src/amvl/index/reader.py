@@ -1,6 +1,7 @@
 """One request's access to one scope: through the view where it can, else from the snapshot."""
 
-from itertools import chain
+from collections.abc import Iterable
+from itertools import chain, islice
 
 import numpy as np
 
@@ -11,18 +12,15 @@ from amvl.index.attributes import BLOCK_BITS
 from amvl.index.columns import Column, fields_in, may_match
 from amvl.index.entries import Batch
 from amvl.index.hot import MOST_PASSAGES, HotSet
-from amvl.index.node_buffer import NO_CENTRE
 from amvl.index.nodes import Node
-from amvl.index.shelves import Shelf
+from amvl.index.postings import Head, read_heads
+from amvl.index.term_lists import TermList, bucket_of
 from amvl.index.view import View
 from amvl.lifecycle.value import Seat
 from amvl.records import Work
 from amvl.storage.database import Transaction
 from amvl.storage.memories import SEATED, Memories
 from amvl.storage.scopes import ScopeRow
-
-_ENTRY_OVERHEAD = 360  # Python's objects, and typical terms.
-_NODE_OVERHEAD = 800
 
 
 class Reader:
@@ -42,8 +40,7 @@ class Reader:
         cache = self._view.entries
         if missing := ids.difference(cache.items):
             found = entries.read_packed(self.tx, self.scope.id, missing, self.dim)
-            cache.items.update(found)
-            cache.nbytes += len(found) * (self.dim + _ENTRY_OVERHEAD)
+            cache.add(found)
             if len(found) < len(missing):
                 return ids - missing.difference(found)
         return ids
@@ -55,34 +52,44 @@ class Reader:
     def entries(self, ids: list[int]) -> Batch:
         return self.loaded_entries(sorted(self.load_entries(set(ids))))
 
-    def neighbours(self, ids: list[int]) -> list[int]:
-        """The turns linked to these loaded entries."""
-        packed = map(self._view.entries.items.__getitem__, ids)
-        return list(filter(None, chain.from_iterable(map(entries.links_of, packed))))
+    def neighbours(self, ids: Iterable[int], turns: int) -> list[int]:
+        """The entries linked to the first `turns` of these loaded entries that have any."""
+        links = map(entries.links_of, map(self._view.entries.items.__getitem__, ids))
+        return list(filter(None, chain.from_iterable(islice(filter(any, links), turns))))
 
     def nodes(self, numbers: list[int]) -> list[Node]:
         cache = self._view.nodes
         items = cache.items
         if missing := set(numbers).difference(items):
             found = nodes.read(self.tx, self.scope.id, missing)
-            for number in missing:
-                node = items[number] = Node.decode(found[number]) if number in found else None
-                cache.nbytes += _NODE_OVERHEAD + (node.nbytes if node else 0)
+            cache.add({n: Node.decode(found[n]) if n in found else None for n in missing})
         return list(filter(None, map(items.__getitem__, numbers)))
 
-    def centre(self, shelf: Shelf) -> Floats:
-        number, cached = nodes.centre_of(shelf), self._view.vectors
-        if number not in cached:
-            body = nodes.read(self.tx, self.scope.id, [number]).get(number)
-            cached[number] = np.frombuffer(body, "<f4") if body else NO_CENTRE
-        return cached[number]
+    def term_lists(self, terms: list[int]) -> list[TermList]:
+        cache, changed = self._view.lists, self._view.bucket_versions
+        items = cache.items
+        if missing := [
+            term
+            for term in terms
+            if term not in items or items[term].version < changed.get(bucket_of(term), 0)
+        ]:
+            heads = {term: Head(term, 0, 0, b"") for term in missing}
+            heads |= {head.term: head for head in read_heads(self.tx, self.scope.id, missing)}
+            cache.discard(missing)
+            cache.add(
+                {t: TermList(head, self.scope.version, head.body) for t, head in heads.items()}
+            )
+        return list(map(items.__getitem__, terms))
+
+    def keep_postings(self, found: TermList, newest: bytes) -> None:
+        self._view.lists.nbytes += len(newest) - len(found.newest)
+        found.newest = newest
 
     def mean_vector(self) -> Floats:
-        number, cached = nodes.VECTOR_SUM, self._view.vectors
-        if number not in cached:
-            body = nodes.read(self.tx, self.scope.id, [number]).get(number)
-            cached[number] = nodes.mean_vector(body or bytes(8 + 8 * self.dim))
-        return cached[number]
+        if self._view.mean is None:
+            body = nodes.read(self.tx, self.scope.id, [nodes.VECTOR_SUM]).get(nodes.VECTOR_SUM)
+            self._view.mean = nodes.mean_vector(body or bytes(8 + 8 * self.dim))
+        return self._view.mean
 
     def hot(self) -> HotSet:
         hot = self._view.hot

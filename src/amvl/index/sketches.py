@@ -15,6 +15,7 @@ from amvl.arrays import Array, Floats
 
 BITS = 512
 WORDS = BITS // 64
+_TELLING = 0.6 / BITS**0.5  # For a unit query, a little over half of the bits.
 _SIDES = (16, 32)
 _ONES = np.ones(WORDS // 2, np.float32)
 
@@ -38,7 +39,8 @@ def rotate(vectors: Floats) -> Floats:
     np.multiply(vectors, _signs(dim), out=padded[:, :dim])
     if dim > BITS:
         padded = padded.reshape(count, -1, BITS).sum(axis=1)
-    rotated: Floats = _hadamard(_SIDES[0]) @ padded.reshape(count, *_SIDES) @ _hadamard(_SIDES[1])
+    half = padded.reshape(-1, _SIDES[1]).dot(_hadamard(_SIDES[1]))
+    rotated: Floats = _hadamard(_SIDES[0]) @ half.reshape(count, *_SIDES)
     return rotated.reshape(count, BITS)
 
 
@@ -53,9 +55,13 @@ def points(sketches: Array) -> Floats:
     return np.multiply(bits + bits - 1, np.float32(BITS**-0.5), dtype=np.float32)
 
 
-def distances(columns: Array, query: Array) -> Floats:
-    """Bits that differ between `query` and each column. Overwrites `columns`."""
-    columns ^= query.T
+def distances(columns: Array, rotated: Floats) -> Floats:
+    """For each column, the bits that contradict the query. Overwrites `columns`.
+
+    Where the query is near zero its sign is mostly noise, so those bits are left out.
+    """
+    columns ^= np.ndarray((WORDS, 1), "<u8", np.packbits(rotated > 0))
+    columns &= np.ndarray((WORDS, 1), "<u8", np.packbits(np.abs(rotated) > _TELLING))
     counts = np.bitwise_count(columns)
     pairs = counts[: WORDS // 2] + counts[WORDS // 2 :]  # Adding bytes is cheapest.
     differing: Floats = _ONES.dot(pairs.astype(np.float32))

@@ -2,8 +2,9 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Callable, Iterable
 from itertools import islice
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -13,34 +14,54 @@ from amvl.index import changes
 from amvl.index.columns import Column
 from amvl.index.entries import Packed
 from amvl.index.hot import HotSet
-from amvl.index.nodes import Node
+from amvl.index.nodes import VECTOR_SUM, Node
+from amvl.index.term_lists import TermList
 from amvl.storage.database import Transaction
 from amvl.storage.scopes import ScopeRow
 
 V = TypeVar("V")
 
 _EMPTY_VIEW_BYTES = 4096
+_BUCKET_BYTES = 80
+_MOST_PRELOADED = 8
 
 
 class Cache(Generic[V]):
     """Values by id. The first in is the first out, so that a hit costs only the lookup."""
 
-    __slots__ = ("items", "nbytes")
+    __slots__ = ("_size", "items", "nbytes")
 
-    def __init__(self) -> None:
+    def __init__(self, size: Callable[[V], int]) -> None:
         self.items: dict[int, V] = {}
         self.nbytes = 0
+        self._size = size
 
-    def discard(self, keys: set[int] | list[int]) -> None:
-        # Values are of much the same size, so the mean stands for each.
-        before = len(self.items)
+    def add(self, found: dict[int, V]) -> None:
+        """Take in values whose ids are not here."""
+        self.items.update(found)
+        self.nbytes += sum(map(self._size, found.values()))
+
+    def discard(self, keys: Iterable[int]) -> None:
         for key in keys:
-            self.items.pop(key, None)
-        self.nbytes = self.nbytes * len(self.items) // max(before, 1)
+            if key in self.items:
+                self.nbytes -= self._size(self.items.pop(key))
 
     def shed(self, nbytes: int) -> None:
         count = len(self.items) * nbytes // max(self.nbytes, 1) + 1
         self.discard(list(islice(self.items, count)))
+
+
+# Each includes what Python's own objects take.
+def _entry_size(packed: Packed) -> int:
+    return 260 + len(packed[0]) + len(packed[1])
+
+
+def _node_size(node: Node | None) -> int:
+    return 800 + (node.nbytes if node else 0)
+
+
+def _list_size(found: TermList) -> int:
+    return 400 + len(found.head.body) + len(found.newest)
 
 
 class View:
@@ -54,15 +75,22 @@ class View:
     def clear(self) -> None:
         self.identity = (0, 0)
         self.version = 0
-        self.entries: Cache[Packed] = Cache()
-        self.nodes: Cache[Node | None] = Cache()
-        self.vectors: dict[int, Floats] = {}
+        self.requests = 0
+        self.preloaded = (0, 0)
+        """The last node and the last entry that have been read ahead of need."""
+        self.entries = Cache(_entry_size)
+        self.nodes = Cache(_node_size)
+        self.lists = Cache(_list_size)
+        self.bucket_versions: dict[int, int] = {}
+        """A list that was read before its bucket's version is out of date."""
+        self.mean: Floats | None = None
         self.columns: dict[str, Column] = {}
         self.hot: HotSet | None = None
 
     @property
     def nbytes(self) -> int:
-        total = _EMPTY_VIEW_BYTES + self.entries.nbytes + self.nodes.nbytes
+        total = _EMPTY_VIEW_BYTES + self.entries.nbytes + self.nodes.nbytes + self.lists.nbytes
+        total += _BUCKET_BYTES * len(self.bucket_versions)
         for column in self.columns.values():
             total += column.nbytes
         return total if self.hot is None else total + self.hot.nbytes
@@ -76,13 +104,14 @@ class View:
             self.clear()
         for change in log or ():
             self._apply(change)
+            self.bucket_versions.update(dict.fromkeys(change.term_buckets, scope.version))
         self.identity, self.version = identity, scope.version
 
     def _apply(self, change: changes.Changes) -> None:
         self.entries.discard(change.entries)
         self.nodes.discard(change.nodes)
-        for number in change.nodes & self.vectors.keys():
-            del self.vectors[number]
+        if VECTOR_SUM in change.nodes:
+            self.mean = None
         for column in self.columns.values():
             column.forget(np.fromiter(change.entries, np.int64))
         if self.hot is not None:
@@ -91,13 +120,15 @@ class View:
             self.hot.awaited |= change.heated
 
     def shed(self, nbytes: int) -> None:
-        larger = self.entries if self.entries.nbytes > self.nodes.nbytes else self.nodes
-        if larger.nbytes >= nbytes:
-            larger.shed(nbytes)
+        caches: list[Cache[Any]] = [self.entries, self.nodes, self.lists]
+        largest = max(caches, key=lambda cache: cache.nbytes)
+        if largest.nbytes >= nbytes:
+            largest.shed(nbytes)
         elif self.columns:
             del self.columns[next(iter(self.columns))]
         else:
-            self.entries, self.nodes = Cache(), Cache()
+            for cache in caches:
+                cache.shed(cache.nbytes)
 
 
 class Views:
@@ -111,6 +142,7 @@ class Views:
         self._lock = threading.Lock()
         self._views: OrderedDict[str, View] = OrderedDict()
         self.nbytes = 0
+        self.last_used = 0.0
 
     def of(self, name: str) -> View:
         with self._lock:
@@ -133,6 +165,10 @@ class Views:
                 view.counted_bytes = size
             while self.nbytes > cap and len(self._views) > 1:
                 self.nbytes -= self._views.popitem(last=False)[1].counted_bytes
+
+    def latest(self) -> list[tuple[str, View]]:
+        with self._lock:
+            return list(islice(reversed(self._views.items()), _MOST_PRELOADED))
 
     def forget(self, name: str) -> None:
         with self._lock:

@@ -7,7 +7,8 @@ from typing import Literal, get_args
 
 from amvl import validation
 from amvl.errors import InvalidInput
-from amvl.records import Budget
+from amvl.records import Budget, Volatility
+from amvl.times import DAY
 
 UNLIMITED = 2**40
 
@@ -25,6 +26,7 @@ _THRESHOLDS = ("hot_up", "hot_down", "warm_up", "warm_down")
 _LOWEST = 1e-12  # Decay never reaches zero.
 _SPANS = ("half_life_days", "lasting_half_life_days", "fleeting_half_life_days")
 _MINIMUMS = {
+    "rewarded_hits": 0,
     "hot_cap": 0,
     "pin_cap": 0,
     "warm_sample": 0,
@@ -49,6 +51,7 @@ class Policy:
     inject_reward: float = 0.2
     useful_reward: float = 0.3
     useless_penalty: float = 0.3
+    rewarded_hits: int = 5
     reward_all: bool = False
 
     half_life_days: float = 30.0
@@ -112,6 +115,15 @@ class Policy:
     def new_cap(self) -> int:
         """Places in the hot tier that are kept for new memories."""
         return int(self.hot_cap * self.new_share)
+
+    @cached_property
+    def half_lives(self) -> dict[Volatility, float]:
+        """In microseconds."""
+        return {
+            "lasting": self.lasting_half_life_days * DAY,
+            "normal": self.half_life_days * DAY,
+            "fleeting": self.fleeting_half_life_days * DAY,
+        }
 
     @property
     def decay(self) -> tuple[float | None, ...]:

@@ -1,7 +1,6 @@
 """Rewards wait here to be written in batches, so that a read never waits for a write."""
 
 import threading
-from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -50,7 +49,7 @@ class RewardBuffer:
 
     def add(self, policy: Policy, key: Key, worth: Worth, now: int, amount: float) -> None:
         """Reward a memory whose worth, as this process sees it, is `worth`."""
-        expected = copy(worth)
+        expected = worth.copy()
         touch(policy, expected, now, amount, uses=1)
         with self.lock:
             self._note(key, Gain(now, amount, 1), expected)
@@ -66,6 +65,10 @@ class RewardBuffer:
             return
         reward.expected = expected
         self._waiting[key] = reward
+
+    @property
+    def unused(self) -> bool:
+        return not (self._waiting or self._taken)
 
     def current(self, key: Key, stored: Worth) -> Worth:
         """`stored`, with the rewards that have not reached it yet."""

@@ -8,10 +8,10 @@ Decay therefore writes nothing, and a tier is right however far behind maintenan
 import math
 from dataclasses import dataclass
 from enum import IntEnum
+from operator import attrgetter
 
 from amvl.lifecycle.policy import Policy
 from amvl.records import Tier, Volatility
-from amvl.times import DAY
 
 NEVER = 1e300
 _SLACK = 1_000  # Microseconds, so that rounding cannot make a demotion fall due too early.
@@ -28,6 +28,7 @@ class Seat(IntEnum):
     PINNED = 5
 
 
+_UNMOVED = frozenset({Seat.PAST, Seat.COLD, Seat.PINNED})
 TIERS: tuple[Tier, ...] = ("cold", "cold", "warm", "hot", "hot", "hot")
 
 
@@ -42,29 +43,25 @@ class Worth:
     last_used_at: int | None
     volatility: Volatility
 
+    def copy(self) -> "Worth":
+        return Worth(*_worth_fields(self))
 
-def half_life(policy: Policy, volatility: Volatility) -> float:
-    if volatility == "normal":
-        return policy.half_life_days * DAY
-    if volatility == "lasting":
-        return policy.lasting_half_life_days * DAY
-    return policy.fleeting_half_life_days * DAY
+
+_worth_fields = attrgetter(*Worth.__slots__)
 
 
 def value_at(policy: Policy, worth: Worth, now: int) -> float:
     elapsed = now - worth.valued_at
     if elapsed <= 0:  # A clock that goes back must not raise values.
         return worth.value
-    return worth.value * math.exp2(-elapsed / half_life(policy, worth.volatility))
+    return worth.value * math.exp2(-elapsed / policy.half_lives[worth.volatility])
 
 
 def seat_for(policy: Policy, seat: int, value: float) -> int:
     """Where decay to `value` has left a memory that was put in `seat`."""
-    if seat in (Seat.PAST, Seat.COLD, Seat.PINNED):
+    if value >= policy.hot_down or seat in _UNMOVED:
         return seat
-    if value < policy.warm_down:
-        return Seat.COLD
-    return seat if seat == Seat.WARM or value >= policy.hot_down else Seat.WARM
+    return Seat.COLD if value < policy.warm_down else Seat.WARM
 
 
 def promoted(policy: Policy, seat: int, value: float) -> int:
@@ -101,4 +98,4 @@ def standing(policy: Policy, worth: Worth) -> float:
     if worth.seat == Seat.COLD:
         level = policy.evict_below or level
     halvings = math.log2(max(worth.value, 1e-300) / level)
-    return worth.valued_at + halvings * half_life(policy, worth.volatility) + _SLACK
+    return worth.valued_at + halvings * policy.half_lives[worth.volatility] + _SLACK

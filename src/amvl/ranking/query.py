@@ -26,8 +26,8 @@ class Query:
     @classmethod
     def of(cls, text: str, vector: Floats | None, now: int) -> "Query":
         distinct = dict.fromkeys(terms.terms(text))
-        distinct.pop(terms.MENTIONS_TIME, None)
+        dated = distinct.pop(terms.MENTIONS_TIME, False) is None or "may" in text.lower()
         kept = list(distinct)
         if len(kept) > MOST_TERMS:
             kept = kept[: MOST_TERMS // 2] + kept[-MOST_TERMS // 2 :]
-        return cls(vector, kept, dates.period(text, now), dates.asks_when(text))
+        return cls(vector, kept, dates.period(text, now) if dated else None, dates.asks_when(text))

@@ -18,6 +18,13 @@ CENTRING = 0.7  # Share of the scope's mean vector taken from the query.
 KEYWORD = 0.4
 OWN = 1.3  # A turn's own evidence counts for more than what it borrows.
 NEIGHBOUR = 0.7
+PARTIAL = 0.3
+"""What a standalone memory's keywords count for when they are a small part of the query.
+
+In a large scope some memory always shares a word by chance, and would bury a paraphrase. A turn
+is exempt: its neighbours may hold the rest of the query.
+"""
+_WHOLE_IDF = 3.0  # However long the query, this much of it counts as all.
 SPEAKER = 0.3
 DATE = 0.6
 WHEN = 0.4
@@ -77,7 +84,7 @@ class Scorer:
         self._background = 0.0
         if query.vector is not None:
             centred = query.vector - CENTRING * mean
-            self.vector = centred / (math.sqrt(centred.dot(centred)) or 1)
+            self.vector[:] = centred / (math.sqrt(centred.dot(centred)) or 1)
             self._background = float(self.vector.dot(mean))
 
     def score(self, candidates: Candidates) -> Scores:
@@ -86,17 +93,25 @@ class Scorer:
         parts = np.zeros((6, len(records)), np.float32)
         parts[_VECTOR] = evidence[0]
         np.add.reduce(evidence[1:], axis=0, out=parts[_KEYWORD])
-        if np.count_nonzero(links := records["links"].T.astype(np.int64, order="C")):
-            parts[_CONVERSATION] = _borrowed(candidates.ids, links, records["asks"], evidence)
+        if turns := np.count_nonzero(is_turn := records["is_turn"]):
+            parts[_CONVERSATION] = _borrowed(candidates.ids, records, evidence)
+        if turns < len(records) and len(self._terms) and len(self.idfs) > 1:
+            held, total = self.coverage(evidence[1:])
+            share = np.minimum(held * ((1 - PARTIAL) / min(total, _WHOLE_IDF)) + PARTIAL, 1)
+            parts[_KEYWORD] *= np.maximum(share, is_turn)
         parts[: _KEYWORD + 1] *= OWN
         parts[_PRIOR] = records["prior"]
         self._credit_speakers(records["speaker"], evidence, parts[_SPEAKER])
         self._credit_times(records, parts[_TIME])
         return Scores(_ALL_PARTS.dot(parts), parts, evidence[1:])
 
+    def promise(self, term: int) -> float:
+        """What a posting is worth when choosing candidates. Any other term is a month's."""
+        return KEYWORD * self.idfs[term] if term in self.idfs else DATE / 2
+
     def coverage(self, keywords: Floats) -> tuple[Floats, float]:
         """The idf of the query terms that each candidate has, and that of all the query's terms."""
-        return self._idfs @ (keywords > 0), sum(self.idfs.values())
+        return self._idfs.dot(np.sign(keywords)), sum(self.idfs.values())
 
     def _evidence(self, candidates: Candidates) -> Floats:
         _, records, numbers, terms, term_ends = candidates
@@ -131,8 +146,9 @@ class Scorer:
             bonus += np.float32(WHEN) * records["mentions_time"]
 
 
-def _borrowed(ids: Ids, links: Ids, asks: Array, evidence: Floats) -> Floats:
+def _borrowed(ids: Ids, records: Array, evidence: Floats) -> Floats:
     """Where a neighbouring turn has more of a kind of evidence, at a discount, the difference."""
+    links, asks = records["links"].T.astype(np.int64, order="C"), records["asks"]
     rows = ids.searchsorted(links)
     shares = np.empty(links.shape, np.float32)
     shares[1:] = NEIGHBOUR

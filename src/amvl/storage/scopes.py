@@ -6,6 +6,8 @@ from operator import attrgetter
 from amvl.storage import schema
 from amvl.storage.database import Transaction
 
+FIRST_NODE = 16  # Lower numbers are for roots and the like.
+
 
 @dataclass(slots=True)
 class ScopeRow:
@@ -15,7 +17,7 @@ class ScopeRow:
     version: int = 0
     """Raised by each change that a cache must follow."""
     next_entry: int = 1
-    next_node: int = 16  # Lower numbers are for roots and the like.
+    next_node: int = FIRST_NODE
     live: int = 0
     past: int = 0
     pending: int = 0

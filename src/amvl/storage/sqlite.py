@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -10,16 +11,16 @@ from pathlib import Path
 from typing import Any
 
 import apsw
-import numpy as np
 
 from amvl.arrays import Ids
 from amvl.errors import StorageError
 from amvl.forks import reset_after_fork
-from amvl.storage import schema, scrub
+from amvl.storage import schema
 from amvl.storage.database import Busy, Row, Transaction
 from amvl.storage.pool import Pool, undisturbed
 
 APPLICATION_ID = int.from_bytes(b"amvl")
+PAGE_SIZE = 4096
 LOCK_WAIT_SECONDS = 120.0
 _BRIEF_WAIT_SECONDS = 0.02
 _PURGE_WAIT_SECONDS = 1.0
@@ -54,8 +55,7 @@ def _dialect(sql: str) -> str:
 
 class _Connection:
     def __init__(self, path: Path, role: str) -> None:
-        vfs = scrub.vfs().name if role == "checkpoint" else None
-        self.raw = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE, vfs=vfs)
+        self.raw = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)
         self.patience = LOCK_WAIT_SECONDS
         self.durable = True
         self._waiting_since = 0.0
@@ -68,13 +68,11 @@ class _Connection:
 
     def _configure(self, role: str) -> None:
         self.raw.set_busy_handler(self._keep_waiting)
-        # Only the scrubbing connection may checkpoint.
-        self.raw.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, role != "checkpoint")
         self.raw.wal_autocheckpoint(0)
         self.rows(
             f"""PRAGMA secure_delete = ON; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;
-            PRAGMA cache_size = -{_CACHE_KB[role]}; PRAGMA max_page_count = {scrub.MAX_PAGES};
-            PRAGMA journal_size_limit = {_OVERDUE_PAGES * scrub.PAGE_SIZE}"""
+            PRAGMA cache_size = -{_CACHE_KB[role]};
+            PRAGMA journal_size_limit = {_OVERDUE_PAGES * PAGE_SIZE}"""
         )
 
     def _keep_waiting(self, tries: int) -> bool:
@@ -108,7 +106,7 @@ class _Connection:
         items: Any = values
         if isinstance(items[0], str | bytes):
             return apsw.carray(tuple(items))
-        return apsw.carray(np.ascontiguousarray(items, np.int64).data)
+        return apsw.carray(array("q", items if type(items) is list else map(int, items)))
 
     def finish(self) -> None:
         """End whatever an error or an interrupt left open."""
@@ -231,7 +229,7 @@ class SqliteDatabase:
 
     def _start_log(self) -> None:
         with self._borrow("write") as connection:
-            connection.rows(f"PRAGMA page_size = {scrub.PAGE_SIZE}")
+            connection.rows(f"PRAGMA page_size = {PAGE_SIZE}")
             connection.insist(lambda: connection.rows("PRAGMA journal_mode = WAL"))
 
     def read(self) -> _Snapshot:

@@ -40,6 +40,7 @@ _ACCENT = re.compile(
 _STROKED = str.maketrans("đħıłø", "dhilo")  # Unicode does not decompose these.
 _JOINT = re.compile(r"[-_./:@]")
 _BARE_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
+_ASCII_WORDS = bytes(byte if chr(byte).isalnum() else 32 for byte in range(256)).lower()
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _LONGEST_REMEMBERED = 48
 
@@ -133,4 +134,6 @@ def speaker_term(speaker: str | None) -> int:
 
 def words(text: str) -> set[str]:
     """The words as written, stop words and all, for comparing two statements."""
+    if text.isascii():  # The same, five times as fast.
+        return set(text.encode().translate(_ASCII_WORDS).decode().split())
     return set(_BARE_WORD.findall(_fold(text)))

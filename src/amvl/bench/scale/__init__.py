@@ -1,0 +1,1 @@
+"""`amvl bench scale`: what happens to a request as the store grows."""
