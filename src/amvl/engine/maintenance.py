@@ -14,12 +14,13 @@ from amvl.storage.database import Busy
 from amvl.times import SECOND
 
 SLICE = 256
+_REWARDS_AT_ONCE = 16  # In the background: a few milliseconds under the write lock.
 _RETRY_VECTORS = 30 * SECOND
 
 
 def step(engine: Engine, now: int, budget: int = SLICE, *, wait: bool, embed: bool) -> bool:
     """Do about `budget` memories' worth of what is due. True if there may be more."""
-    flush_rewards(engine, wait=wait)
+    flush_rewards(engine, wait=wait, most=None if wait else _REWARDS_AT_ONCE)
     with engine.database.read() as tx:
         names = scopes.due(tx, now, 64)
     for name in names:
@@ -39,22 +40,22 @@ def run_to_end(engine: Engine) -> None:
     engine.database.tidy()
 
 
-def flush_rewards(engine: Engine, *, wait: bool) -> None:
+def flush_rewards(engine: Engine, *, wait: bool, most: int | None = None) -> None:
     """Write the buffered rewards. If the store is busy and `wait` is false, they stay buffered."""
     if not len(engine.rewards):
         return
     try:
-        engine.run(partial(_flush, engine, wait=wait))
+        engine.run(partial(_flush, engine, most, wait=wait))
     except Busy:
         if wait:
             raise
 
 
-def _flush(engine: Engine, setup: Setup, *, wait: bool) -> None:
+def _flush(engine: Engine, most: int | None, setup: Setup, *, wait: bool) -> None:
     taken: dict[Key, Reward] = {}
     try:
         with engine.database.write(durable=False, wait=wait) as tx:
-            taken = engine.rewards.take()
+            taken = engine.rewards.take(most)
             by_scope: dict[tuple[str, int], dict[int, Reward]] = {}
             for (name, scope_id, seq), reward in taken.items():
                 by_scope.setdefault((name, scope_id), {})[seq] = reward

@@ -105,7 +105,7 @@ def _find(
         relevant_only=for_prompt and not policy.reward_all,
         learn=question.learn,
     )
-    watch.lap("embed")
+    engine.views.gap = watch.lap("embed") - engine.views.last_used
     found: list[Found] = []
     pins: list[Hit] = []
     for index, name in enumerate(names):

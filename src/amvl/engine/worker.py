@@ -70,6 +70,10 @@ class Worker:
         with self._surviving("Maintenance"), suppress(Busy):
             if maintenance.step(engine, engine.now(), wait=False, embed=True):
                 pause = time.monotonic() - started  # Leave half the time to requests.
+            elif engine.rewards.filling:
+                pause = 0
+            elif len(engine.rewards) and not engine.views.saturated():
+                pause = time.monotonic() - started  # Rewards can wait out a burst of searches.
         with self._surviving("A checkpoint"):  # Erasure depends on it, whatever else has failed.
             engine.database.tidy()
         with self._surviving("Preloading"):

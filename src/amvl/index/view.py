@@ -1,6 +1,7 @@
 """What a process keeps in RAM: a capped, rebuildable view of the scopes that it has searched."""
 
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from itertools import islice
@@ -24,6 +25,7 @@ V = TypeVar("V")
 _EMPTY_VIEW_BYTES = 4096
 _BUCKET_BYTES = 80
 _MOST_PRELOADED = 8
+_GAP_SECONDS = 0.001
 
 
 class Cache(Generic[V]):
@@ -143,6 +145,8 @@ class Views:
         self._views: OrderedDict[str, View] = OrderedDict()
         self.nbytes = 0
         self.last_used = 0.0
+        self.gap = 0.0
+        """Seconds from the end of one search to the start of the latest."""
 
     def of(self, name: str) -> View:
         with self._lock:
@@ -165,6 +169,10 @@ class Views:
                 view.counted_bytes = size
             while self.nbytes > cap and len(self._views) > 1:
                 self.nbytes -= self._views.popitem(last=False)[1].counted_bytes
+
+    def saturated(self) -> bool:
+        """Whether searches are coming back to back, with no gap for other work."""
+        return self.gap < _GAP_SECONDS and time.perf_counter() - self.last_used < 50 * _GAP_SECONDS
 
     def latest(self) -> list[tuple[str, View]]:
         with self._lock:

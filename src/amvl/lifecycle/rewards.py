@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 from amvl.lifecycle.policy import Policy
@@ -75,12 +76,19 @@ class RewardBuffer:
         reward = self._waiting.get(key) or self._taken.get(key)
         return reward.expected if reward and reward.expected.uses > stored.uses else stored
 
-    def take(self) -> dict[Key, Reward]:
+    @property
+    def filling(self) -> bool:
+        return self._gains > CAPACITY // 2
+
+    def take(self, most: int | None = None) -> dict[Key, Reward]:
+        """The rewards of the `most` memories that have waited longest; by default, all."""
         with self.lock:
             if not self._waiting:
                 return {}
-            self._taken = self._waiting
-            self._waiting, self._gains = {}, 0
+            self._taken = dict(islice(self._waiting.items(), most))
+            for key, reward in self._taken.items():
+                del self._waiting[key]
+                self._gains -= len(reward.gains)
             return dict(self._taken)
 
     def put_back(self, rewards: dict[Key, Reward]) -> None:

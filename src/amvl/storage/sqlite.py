@@ -16,6 +16,7 @@ from amvl.arrays import Ids
 from amvl.errors import StorageError
 from amvl.forks import reset_after_fork
 from amvl.storage import schema
+from amvl.storage.courtesy import ALLOWANCE_SECONDS, Courtesy
 from amvl.storage.database import Busy, Row, Transaction
 from amvl.storage.pool import Pool, undisturbed
 
@@ -119,6 +120,29 @@ class _Connection:
         self.raw.close(force=True)
 
 
+class _Writing:
+    """A write transaction, which gives way to this process's readers between statements."""
+
+    def __init__(self, connection: _Connection, courtesy: Courtesy) -> None:
+        self._connection = connection
+        self._give_way = courtesy.give_way
+        courtesy.allowance = ALLOWANCE_SECONDS
+
+    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        self._give_way()
+        found = self._connection.rows(sql, parameters)
+        self._give_way()
+        return found
+
+    def run_many(self, sql: str, parameters: Iterable[Sequence[Any]]) -> None:
+        self._give_way()
+        self._connection.run_many(sql, parameters)
+        self._give_way()
+
+    def many(self, values: Ids | Sequence[int] | Sequence[str] | Sequence[bytes]) -> object:
+        return self._connection.many(values)
+
+
 class _Snapshot:
     """`SqliteDatabase.read`, as a class because every request pays for it."""
 
@@ -129,6 +153,7 @@ class _Snapshot:
 
     def __enter__(self) -> Transaction:
         self._connection = self._database.pool.borrow("read")
+        self._database.courtesy.begin_read()
         try:
             self._connection.rows("BEGIN")
         except BaseException as error:
@@ -141,6 +166,7 @@ class _Snapshot:
             self._connection.finish()
         finally:
             self._database.pool.give_back("read", self._connection)
+            self._database.courtesy.end_read()
         if isinstance(error, apsw.Error):
             raise self._database.translate(error) from error
 
@@ -162,6 +188,7 @@ class SqliteDatabase:
         self._purge_due = True
 
     def reset_in_child(self) -> None:
+        self.courtesy = Courtesy()
         self._write_lock = threading.Lock()
         self._checkpoint_lock = threading.Lock()
         self._log_pages = 0
@@ -248,7 +275,7 @@ class SqliteDatabase:
                     connection.durable = durable
                 connection.raw.set_wal_hook(self._note_log_length)
                 connection.rows("BEGIN IMMEDIATE")
-                yield connection
+                yield _Writing(connection, self.courtesy)
                 connection.rows("COMMIT")
             if self._log_pages > _OVERDUE_PAGES:
                 self._checkpoint(apsw.SQLITE_CHECKPOINT_RESTART, _BRIEF_WAIT_SECONDS)
