@@ -252,12 +252,14 @@ class Machine(RuleBasedStateMachine):
             eligible = self.model.current(self.now)
             if as_of is not None:
                 eligible = [record for record in self.model.records if record.held_at(as_of)]
+            # The vector is given: in an outage, a query without one finds only keyword matches.
+            [vector] = WordEmbedder(dim=self.embedder.dim).embed(["word1"])
             found = scope.recall(
-                "word1", k=1000, where=where, as_of=as_of, budget=WHOLE, learn=False
+                "word1", k=1000, where=where, as_of=as_of, budget=WHOLE, vector=vector, learn=False
             )
             assert sorted((hit.memory.id, hit.memory.text) for hit in found) == sorted(
                 (record.id, record.text) for record in eligible if matches(record.metadata)
-            )
+            ), (where, as_of, found.work)
 
     @rule(die=dice)
     def browse(self, die: Random) -> None:
@@ -321,7 +323,9 @@ class Machine(RuleBasedStateMachine):
             case "embedder":
                 self.embedder = Flaky(f"words-{die.random()}", die.choice([16, 64, 600]))
                 total = sum(len(model.records) for model in self.models.values())
-                assert self.store.reembed(self.embedder) == total
+                # The background thread may embed some of them first.
+                assert self.store.reembed(self.embedder) <= total
+                assert not any(self.store.scope(n).stats().pending_vectors for n in self.models)
                 self.other.close()
                 self.other = self.open()
 

@@ -69,7 +69,8 @@ def test_some_text_has_no_terms(text: str) -> None:
 def test_keyword_scores_are_bm25(scope: amvl.Scope) -> None:
     rng, vocabulary = random.Random(0), [f"w{n}" for n in range(30)]
     corpus = [[f"id{n}", *rng.choices(vocabulary, k=rng.randint(2, 60))] for n in range(40)]
-    scope.add_many(" ".join(words) for words in corpus)
+    # As turns, whose keywords are not discounted for covering only part of the query.
+    scope.add_many({"text": " ".join(words), "conversation": words[0]} for words in corpus)
 
     def bm25(query: list[str], words: list[str]) -> float:
         total = 0.0
@@ -171,3 +172,9 @@ def test_token_estimates_err_high_and_add_up() -> None:
 def test_printable_spells_out_controls_only() -> None:
     assert printable("\x1b[0m\r\u202e\x9b") == r"\x1b[0m\r\u202e\x9b"
     assert printable("Đà\t서울\r\n👩\u200d🔬") == "Đà\t서울\n👩\u200d🔬"
+
+
+def test_a_memory_with_a_zero_vector_is_found_by_keyword(scope: amvl.Scope) -> None:
+    scope.add("green tea")
+    blank = scope.add("locker code", vector=[0.0] * 64)
+    assert scope.recall("locker code")[0].memory.id == blank.id

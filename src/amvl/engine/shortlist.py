@@ -70,7 +70,8 @@ class Shortlist:
             # Of the past only memories are counted, not passages, so its size is no promise.
             near = probe(reader, policy, shelf, rotated, share, fits=fits and shelf == Shelf.LIVE)
             self._add(near.ids, near.distances, 1.0)
-            whole &= near.whole
+            # A passage whose vector is pending, or zero, is in no cell: only keywords find it.
+            whole &= near.whole and len(near.ids) >= (scope.past if shelf else scope.entries)
             work.exhaustive &= near.whole
         shelved = [leg.ids for leg in self._legs[-len(shelves) :]]
         if whole and not scope.pending and sum(map(len, shelved)) <= few:
