@@ -15,7 +15,9 @@ from amvl.index.shelves import Shelf
 from amvl.index.term_lists import TermList
 from amvl.text.terms import LOW_BYTE, WEIGHT_UNIT
 
-_CUT_SHARE = 0.125  # Of the budget, kept for the lists that do not fit.
+_CUT_SHARE = 1 / 16  # Of the budget, kept for the lists that do not fit.
+# A term in this share of a scope says little, so it may not take a request past part of its budget.
+_COMMON, _COMMON_SHARE = 1 / 32, 0.4
 _SIZE = POSTING.itemsize
 
 
@@ -42,11 +44,12 @@ def scan(
 ) -> tuple[Ids, Floats]:
     """Ids, with a repeat for each further term they have, and the weight of each posting."""
     tx, scope, work = reader.tx, reader.scope.id, reader.work
-    left = work.budget.postings
-    reserve = int(left * _CUT_SHARE) if sum(map(_length, lists)) > left else 0
+    left = budget = work.budget.postings
+    reserve, common = int(budget * _CUT_SHARE), reader.scope.entries * _COMMON
     whole, cut = [], []
     for each in lists:
-        if each.head.total <= left - reserve:
+        spared = reserve if each.head.total <= common else budget * (1 - _COMMON_SHARE)
+        if each.head.total <= left - spared:
             left -= each.head.total
             whole.append(each)
         else:
@@ -68,7 +71,7 @@ def scan(
                 body = each.newest[max(0, len(each.newest) - count * _SIZE) :]
                 bodies.setdefault(each.head.term & ~LOW_BYTE, []).append(body)
                 left -= len(body) // _SIZE
-    work.postings += work.budget.postings - left
+    work.postings += budget - left
     return _weigh(bodies, promise) if bodies else (NO_IDS, NO_FLOATS)
 
 

@@ -72,7 +72,7 @@ class Policy:
     reach: Reach = "all"
     warm_sample: int = 8
     max_vectors: int = 8192
-    max_postings: int = 8192
+    max_postings: int = 20_480
     max_rows: int = 1024
     max_attributes: int = 4_194_304
     max_injected: int = 48
