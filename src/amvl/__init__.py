@@ -13,6 +13,7 @@ __all__ = [
     "Error",
     "Hit",
     "InvalidInput",
+    "Key",
     "Memory",
     "MissingExtra",
     "NotFound",
@@ -25,6 +26,7 @@ __all__ = [
     "Stats",
     "StorageError",
     "Store",
+    "Vitals",
     "Work",
     "open",
 ]
@@ -47,7 +49,19 @@ if TYPE_CHECKING:
         StorageError,
     )
     from amvl.lifecycle.policy import Policy
-    from amvl.records import Budget, Context, Hit, Memory, Page, Recall, ScoreParts, Stats, Work
+    from amvl.records import (
+        Budget,
+        Context,
+        Hit,
+        Key,
+        Memory,
+        Page,
+        Recall,
+        ScoreParts,
+        Stats,
+        Vitals,
+        Work,
+    )
 
     __version__: str
 else:

@@ -5,6 +5,7 @@ Cancelling a call stops the wait, not the work: a cancelled `add` may still be s
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterator
+from datetime import datetime
 from functools import wraps
 from itertools import islice
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
@@ -62,6 +63,9 @@ class Scope(_Twin[BlockingScope]):
     def name(self) -> str:
         return self.blocking.name
 
+    def now(self) -> datetime:
+        return self.blocking.now()
+
     add = _awaited(BlockingScope.add)
     add_many = _awaited(BlockingScope.add_many)
     recall = _awaited(BlockingScope.recall)
@@ -75,6 +79,7 @@ class Scope(_Twin[BlockingScope]):
     page = _awaited(BlockingScope.page)
     delete_where = _awaited(BlockingScope.delete_where)
     erase = _awaited(BlockingScope.erase)
+    pins = _awaited(BlockingScope.pins)
     stats = _awaited(BlockingScope.stats)
 
 
@@ -109,6 +114,8 @@ class Store(_Twin[BlockingStore]):
     context = _awaited(BlockingStore.context)
     maintain = _awaited(BlockingStore.maintain)
     reembed = _awaited(BlockingStore.reembed)
+    warm_up = _awaited(BlockingStore.warm_up)
+    vitals = _awaited(BlockingStore.vitals)
     check = _awaited(BlockingStore.check)
 
 

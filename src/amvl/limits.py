@@ -30,3 +30,6 @@ DEPENDENCIES = 1_000
 """Ids in `depends_on`."""
 
 DIMENSIONS = 16_384
+
+BODY_BYTES = 32 * 2**20
+"""The body of an HTTP request."""

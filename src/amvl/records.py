@@ -148,3 +148,30 @@ class Stats:
     past: int = 0
     """Superseded and expired memories, kept for `history` and `as_of`."""
     pending_vectors: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    """A key to the server, without its secret."""
+
+    id: str
+    name: str
+    scopes: tuple[str, ...] | None
+    """None is every scope."""
+    read_only: bool
+    created_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Vitals:
+    """A whole store's counts, and what this handle has done since it was opened."""
+
+    scopes: int
+    memories: Stats
+    moves: dict[tuple[Tier, Tier], int]
+    """From one tier to another."""
+    seconds_before_move: dict[tuple[Tier, Tier], float]
+    """The time that those memories had spent in the first tier, in all."""
+    maintenance_lag: float
+    """Seconds since maintenance last found nothing due."""
+    waiting_rewards: int

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from amvl.records import Budget, Context, Hit, Memory, Page, Recall, ScoreParts, Stats, Work
+from amvl.records import Budget, Context, Hit, Key, Memory, Page, Recall, ScoreParts, Stats, Work
 
 Json = dict[str, Any]
 
@@ -75,5 +75,9 @@ def page(record: Page) -> Json:
     return {"memories": [memory(each) for each in record.memories], "cursor": record.cursor}
 
 
-def _flat(record: Budget | ScoreParts | Stats | Work) -> Json:
+def key(record: Key) -> Json:
+    return _flat(record) | {"created_at": time(record.created_at)}
+
+
+def _flat(record: Budget | Key | ScoreParts | Stats | Work) -> Json:
     return {name: getattr(record, name) for name in record.__slots__}

@@ -32,6 +32,9 @@ COMMANDS = {
     "check": "commands.upkeep:check",
     "maintain": "commands.upkeep:maintain",
     "reembed": "commands.upkeep:reembed",
+    "serve": "commands.serve:serve",
+    "mcp": "commands.serve:mcp",
+    "keys": "commands.keys:app",
     "bench": "bench:app",
 }
 """Each is a function or a `typer.Typer` under `amvl.cli`. A new command needs one line here."""

@@ -3,7 +3,6 @@
 import json
 import sys
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, date, datetime, time
 from typing import Any
 
@@ -57,10 +56,7 @@ def policy(typed: str, base: "amvl.Policy") -> "amvl.Policy":
     """A preset's name, or a JSON object of the fields in which to differ from `base`."""
     if not typed.lstrip().startswith("{"):
         return amvl.Policy.preset(typed)
-    changes = _json(typed, dict, '{"hot_cap": 2048}')
-    for unknown in changes.keys() - base.__dataclass_fields__.keys():
-        raise InvalidInput(f"a policy has no field {unknown!r}; `amvl policy` lists them")
-    return replace(base, **changes)
+    return base.changed(_json(typed, dict, '{"hot_cap": 2048}'))
 
 
 def text(typed: str) -> str:

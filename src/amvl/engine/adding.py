@@ -37,7 +37,7 @@ def add(engine: Engine, name: str, batch: Sequence[Draft], *, defer: bool = Fals
     return engine.run(attempt)
 
 
-def add_many(engine: Engine, name: str, items: Iterable[object]) -> list[str]:
+def add_many(engine: Engine, name: str, items: Iterable[object], *, defer: bool) -> list[str]:
     """Check every item, then store them a batch at a time."""
     dim = engine.setup.saved.dim
     checked = []
@@ -49,7 +49,7 @@ def add_many(engine: Engine, name: str, items: Iterable[object]) -> list[str]:
     ids: list[str] = []
     for batch in batches(checked):
         try:
-            ids += [row.id for row in add(engine, name, batch)]
+            ids += [row.id for row in add(engine, name, batch, defer=defer)]
         except Error as error:
             stored = f"The first {len(ids):,} items were stored." if ids else "Nothing was stored."
             raise type(error)(f"{error}. {stored}") from error

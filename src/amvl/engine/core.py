@@ -13,6 +13,7 @@ from amvl.engine.vectoriser import Vectoriser
 from amvl.errors import InvalidInput, StorageError
 from amvl.forks import reset_after_fork
 from amvl.index.view import Views
+from amvl.lifecycle.activity import Activity
 from amvl.lifecycle.policy import Policy
 from amvl.lifecycle.rewards import RewardBuffer
 from amvl.storage import settings
@@ -35,6 +36,7 @@ class Setup:
     saved: Settings
     policy: Policy
     vectoriser: Vectoriser
+    activity: Activity
 
     def confirm(self, generation: int) -> None:
         if generation != self.saved.generation:
@@ -62,6 +64,7 @@ class Engine:
         self.database = database
         self.own_policy = policy
         self.views = Views()
+        self.activity = Activity()
         self.rewards = RewardBuffer()
         self.wake: Callable[[], None] = lambda: None
         """Makes sure that background work is running."""
@@ -88,7 +91,8 @@ class Engine:
         return saved
 
     def _setup_for(self, saved: Settings, vectoriser: Vectoriser) -> Setup:
-        return Setup(saved, self.own_policy or Policy.from_json(saved.policy), vectoriser)
+        policy = self.own_policy or Policy.from_json(saved.policy)
+        return Setup(saved, policy, vectoriser, self.activity)
 
     def adopt(self, saved: Settings, vectoriser: Vectoriser) -> None:
         with self._adopting:  # Threads race to catch up, and the slower must not undo the faster.

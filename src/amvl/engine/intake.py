@@ -38,6 +38,7 @@ class Intake:
             seq,
             next(self._ids),
             standing=0.0,
+            seated_at=now,
             earned=0,
             pinned=int(pinned),
             at=at,

@@ -70,6 +70,17 @@ def history(engine: Engine, name: str, id: str) -> list[Memory]:
     return engine.run(attempt)
 
 
+def pins(engine: Engine, name: str) -> list[Memory]:
+    def attempt(setup: Setup) -> list[Memory]:
+        with engine.database.read() as tx:
+            if (scope := scopes.load(tx, name)) is None:
+                return []
+            presenter, rows = _open(engine, setup, scope), Memories(tx, scope.id).pinned()
+        return [presenter.memory(row) for row in rows if row.is_current(engine.now())]
+
+    return engine.run(attempt)
+
+
 def matching(
     tx: Transaction,
     scope: ScopeRow,

@@ -1,5 +1,6 @@
 """All background work, in short slices. No answer depends on it having run."""
 
+import time
 from contextlib import suppress
 from functools import partial
 
@@ -23,6 +24,8 @@ def step(engine: Engine, now: int, budget: int = SLICE, *, wait: bool, embed: bo
     flush_rewards(engine, wait=wait, most=None if wait else _REWARDS_AT_ONCE)
     with engine.database.read() as tx:
         names = scopes.due(tx, now, 64)
+    if not names:
+        engine.activity.caught_up_at = time.monotonic()
     for name in names:
         if budget <= 0:
             break

@@ -18,12 +18,10 @@ from amvl.errors import EmbeddingError, EmbeddingWarning, PinsOmittedWarning
 from amvl.filters.clauses import Clause
 from amvl.index.reader import Reader
 from amvl.lifecycle.policy import UNLIMITED
-from amvl.lifecycle.value import Seat
 from amvl.ranking.query import Query, essence
 from amvl.ranking.recency import lift_newer
 from amvl.records import Budget, Context, Hit, Recall, ScoreParts, Work
 from amvl.storage import scopes
-from amvl.storage.memories import SEATED
 from amvl.text import tokens
 
 _LEAST_LINE_TOKENS = 16
@@ -170,7 +168,7 @@ def _unit(vector: Floats) -> Floats:
 
 def _pins(reader: Reader, presenter: Presenter, request: Request) -> list[Hit]:
     """Pins go in every context, whatever its filter, and whole. They have their own cap."""
-    rows = reader.memories.select(f"{SEATED} = ? ORDER BY slot", Seat.PINNED)
+    rows = reader.memories.pinned()
     as_of = request.as_of
     return [
         Hit(presenter.memory(row), 0.0, ScoreParts(), 0.0, row.text)

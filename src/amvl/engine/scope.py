@@ -8,7 +8,7 @@ from typing import Any, Unpack, get_args
 
 from numpy.typing import ArrayLike
 
-from amvl import limits, validation
+from amvl import limits, times, validation
 from amvl.engine import adding, drafts, editing, listing, maintenance, options, recalling
 from amvl.engine.core import Engine
 from amvl.engine.options import DEFAULT_MAX_TOKENS, SearchOptions, Where
@@ -81,14 +81,18 @@ class Scope:
         draft = drafts.draft(arguments, self._engine.setup.saved.dim)
         return self._present(adding.add(self._engine, self._name, [draft])[0])
 
-    def add_many(self, items: Iterable[str | Mapping[str, Any]]) -> builtins.list[str]:
+    def add_many(
+        self, items: Iterable[str | Mapping[str, Any]], *, embed_later: bool = False
+    ) -> builtins.list[str]:
         """Store texts, or mappings of `add`'s arguments, and return their ids in order.
 
-        Far faster than `add` in a loop. If any item is invalid, none is stored.
+        Far faster than `add` in a loop. If any item is invalid, none is stored. With
+        `embed_later`, keywords find them on return, and their vectors follow in the background.
         """
         if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
             raise validation.wrong_type("items", "a list of texts or mappings", items)
-        return adding.add_many(self._engine, self._name, items)
+        defer = validation.flag("embed_later", embed_later)
+        return adding.add_many(self._engine, self._name, items, defer=defer)
 
     def recall(self, query: str, *, k: int = 10, **search: Unpack[SearchOptions]) -> Recall:
         """The `k` memories that best match `query`, best first."""
@@ -217,6 +221,10 @@ class Scope:
             backward=validation.flag("newest_first", newest_first),
         )
 
+    def pins(self) -> builtins.list[Memory]:
+        """The current pinned memories, in the order that they were stored."""
+        return listing.pins(self._engine, self._name)
+
     def delete_where(
         self,
         where: Where | None = None,
@@ -235,6 +243,10 @@ class Scope:
     def stats(self) -> Stats:
         maintenance.flush_rewards(self._engine, wait=False)
         return listing.stats(self._engine, self._name)
+
+    def now(self) -> datetime:
+        """The time by the store's clock."""
+        return times.to_datetime(self._engine.now())
 
     def _present(self, row: Stored) -> Memory:
         engine = self._engine

@@ -6,8 +6,9 @@ from amvl.engine.writer import Writer
 from amvl.index.shelves import Shelf
 from amvl.lifecycle import value
 from amvl.lifecycle.policy import UNLIMITED, Policy
-from amvl.lifecycle.value import Seat
+from amvl.lifecycle.value import TIERS, Seat, Worth
 from amvl.storage.memories import SEATED, Stored
+from amvl.times import SECOND
 
 
 def seat_on_arrival(policy: Policy, row: Stored, *, room: bool = True) -> None:
@@ -36,7 +37,9 @@ def reseat(writer: Writer, rows: Sequence[Stored], edit: Callable[[Stored], None
     falling: list[Stored] = []
     for row in rows:
         was_hot = row.worth.seat >= Seat.NEW
+        before = row.worth.copy()
         edit(row)
+        _note_moves(writer, row, before)
         if was_hot != (row.worth.seat >= Seat.NEW):
             writer.changes.seat(row.seq, hot=not was_hot)
         if row.earned != has_earned(writer.policy, row):
@@ -48,6 +51,17 @@ def reseat(writer: Writer, rows: Sequence[Stored], edit: Callable[[Stored], None
         if moved:
             batch = writer.batch(writer.load(moved))
             writer.indexer.edit(Shelf.EARNED, batch, remove=moved is falling)
+
+
+def _note_moves(writer: Writer, row: Stored, before: Worth) -> None:
+    """Decay writes nothing, so a fall that it caused is first seen at the row's next change."""
+    policy, now = writer.policy, writer.now
+    fallen = value.seat_for(policy, before.seat, value.value_at(policy, before, now))
+    fell_at = min(now, max(row.seated_at, int(row.standing)))
+    for old, new, at in ((before.seat, fallen, fell_at), (fallen, row.worth.seat, now)):
+        if TIERS[old] != TIERS[new]:
+            writer.activity.moved(TIERS[old], TIERS[new], max(0, at - row.seated_at) / SECOND)
+            row.seated_at = at
 
 
 def enforce_caps(writer: Writer, seats: set[int]) -> None:

@@ -8,15 +8,16 @@ from typing import Self, Unpack
 
 from amvl import embedding, location, validation
 from amvl.embedding import Embedder
-from amvl.engine import backfill, checking, maintenance, options, recalling
+from amvl.engine import backfill, checking, maintenance, options, recalling, vitals
 from amvl.engine.core import Engine
+from amvl.engine.keys import Keys
 from amvl.engine.options import DEFAULT_MAX_TOKENS, SearchOptions
 from amvl.engine.scope import Scope
 from amvl.engine.worker import Worker
 from amvl.errors import InvalidInput
 from amvl.lifecycle import policy as policies
 from amvl.lifecycle.policy import Policy
-from amvl.records import Context, Recall
+from amvl.records import Context, Recall, Vitals
 from amvl.storage import scopes as scope_rows
 from amvl.storage.database import Database
 from amvl.storage.sqlite import SqliteDatabase
@@ -51,6 +52,7 @@ class Store:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._worker = Worker(engine)
+        self.keys = Keys(engine)
         weakref.finalize(self, self._worker.abandon)
 
     def __repr__(self) -> str:
@@ -140,6 +142,14 @@ class Store:
             backfill.switch(self._engine, embedding.resolve(embedder))
         self._engine.setup.vectoriser.resume()
         return backfill.run(self._engine, progress)
+
+    def warm_up(self) -> None:
+        """Start loading a local embedding model, so that the first call need not wait for it."""
+        self._engine.setup.vectoriser.warm_up()
+
+    def vitals(self) -> Vitals:
+        """Counts for the whole store, for monitoring. Takes time in proportion to the scopes."""
+        return vitals.read(self._engine)
 
     def check(self) -> list[str]:
         """Broken invariants; empty when the store is sound. Reads the whole store."""

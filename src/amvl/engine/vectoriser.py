@@ -1,12 +1,14 @@
 """A handle's embedder, and what happens when it fails."""
 
+import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from amvl import embedding
 from amvl.arrays import Floats
 from amvl.embedding import Embedder, Floors
-from amvl.errors import EmbedderMismatch, EmbeddingError
+from amvl.errors import EmbedderMismatch, EmbeddingError, Error
 from amvl.storage.settings import Settings
 
 _SLOW_FAILURE_SECONDS = 1.0
@@ -55,6 +57,15 @@ class Vectoriser:
                 )
             self._embedder = embedding.resolve(self._settings.embedder)
         return self._embedder
+
+    def warm_up(self) -> None:
+        def load() -> None:
+            with suppress(Error):  # The first real call will say what is wrong.
+                embedding.embed(self.embedder(), ["warm"], query=True)
+
+        name = self._settings.embedder
+        if embedding.is_builtin(name) and not name.startswith("openai:"):
+            threading.Thread(target=load, name="amvl-warm-up", daemon=True).start()
 
     def resume(self) -> None:
         self._paused, self.last_failure = (0.0, ""), ""

@@ -45,6 +45,7 @@ class Writer:
         self.policy = setup.policy
         self.dim = setup.saved.dim
         self.now = now
+        self.activity = setup.activity
         self.memories = Memories(tx, scope.id)
         self.changes = changes.Changes()
         self.indexer = Indexer(tx, scope, self.policy, self.dim, self.changes)

@@ -1,9 +1,10 @@
 """The settings of the engine, and the five presets."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from amvl import validation
 from amvl.errors import InvalidInput
@@ -106,6 +107,12 @@ class Policy:
     def preset(cls, name: str) -> "Policy":
         """One of "default", "paper", "lru", "ttl" and "exhaustive"."""
         return PRESETS[validation.choice("policy", name, PRESETS)]
+
+    def changed(self, changes: Mapping[str, Any]) -> "Policy":
+        """A copy with some fields changed."""
+        for unknown in changes.keys() - self.__dataclass_fields__.keys():
+            raise InvalidInput(f"a policy has no field {unknown!r}; `amvl policy` lists them")
+        return replace(self, **changes)
 
     @cached_property
     def budget(self) -> Budget:

@@ -25,6 +25,8 @@ class Stored:
     """Its number in the scope, and that of its first passage."""
     id: str
     standing: float
+    seated_at: int
+    """When it came to its tier."""
     earned: int
     pinned: int
     at: int
@@ -67,13 +69,14 @@ _WORTH = [field.name for field in fields(Worth)]
 _REST = [field.name for field in fields(Stored)][2:]
 _worth_values = attrgetter(*_WORTH)
 _rest_values = attrgetter(*_REST)
+_place = attrgetter("standing", "seated_at", "earned")
 _SPLIT = len(_WORTH)
 _SEQ = f"slot & {SLOT_MASK}"
 _SELECT = f"SELECT {', '.join([*_WORTH, _SEQ, *_REST])} FROM memories"
 _COLUMNS = ["scope", "slot", *_WORTH, *_REST]
 _INSERT = f"INSERT INTO memories ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
 _SAVE_WORTH = f"""UPDATE memories NOT INDEXED SET {" = ?, ".join(_WORTH)} = ?, standing = ?,
-    earned = ? WHERE scope = ? AND slot = ?"""
+    seated_at = ?, earned = ? WHERE scope = ? AND slot = ?"""
 _KEYED = "INDEXED BY memories_by_key WHERE scope = ? AND key = ?"
 
 SEATED = "INDEXED BY memories_by_seat WHERE scope = ? AND seat"
@@ -120,6 +123,9 @@ class Memories:
         clause = """INDEXED BY memories_by_digest
             WHERE scope = ? AND digest IS NOT NULL AND digest IN ?"""
         return self.select(clause, self._tx.many(digests))
+
+    def pinned(self) -> list[Stored]:
+        return self.select(f"{SEATED} = {Seat.PINNED:d} ORDER BY slot")
 
     def versions(self, key: str) -> list[Stored]:
         """Every memory with this key, oldest first."""
@@ -170,10 +176,7 @@ class Memories:
     def save_worth(self, rows: Iterable[Stored]) -> None:
         self._tx.run_many(
             _SAVE_WORTH,
-            (
-                (*_worth_values(r.worth), r.standing, r.earned, self._scope, self._base + r.seq)
-                for r in rows
-            ),
+            ((*_worth_values(r.worth), *_place(r), self._scope, self._base + r.seq) for r in rows),
         )
 
     def mark_embedded(self, rows: Iterable[Stored]) -> None:

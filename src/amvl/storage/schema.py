@@ -8,6 +8,10 @@ from amvl.storage.database import Transaction
 # Each driver fills in its own words for the names in braces.
 _FIRST = (
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    """CREATE TABLE api_keys (
+        digest TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL, scopes TEXT,
+        read_only INTEGER NOT NULL, created_at BIGINT NOT NULL
+    )""",
     """CREATE TABLE scopes (
         name TEXT PRIMARY KEY, id BIGINT NOT NULL, version BIGINT NOT NULL,
         generation BIGINT NOT NULL, next_entry BIGINT NOT NULL, next_node BIGINT NOT NULL,
@@ -19,7 +23,8 @@ _FIRST = (
         slot {slot}, scope BIGINT NOT NULL, id TEXT NOT NULL,
         value {float} NOT NULL, valued_at BIGINT NOT NULL, seat INTEGER NOT NULL,
         uses BIGINT NOT NULL, last_used_at BIGINT, volatility TEXT NOT NULL,
-        standing {float} NOT NULL, earned INTEGER NOT NULL, pinned INTEGER NOT NULL,
+        standing {float} NOT NULL, seated_at BIGINT NOT NULL, earned INTEGER NOT NULL,
+        pinned INTEGER NOT NULL,
         at BIGINT NOT NULL, timed INTEGER NOT NULL, created_at BIGINT NOT NULL,
         expires_at BIGINT, superseded_at BIGINT, ends_at BIGINT, digest BIGINT,
         pending INTEGER NOT NULL, extra_first BIGINT NOT NULL, extra_count INTEGER NOT NULL,

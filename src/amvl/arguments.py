@@ -1,0 +1,131 @@
+"""The JSON form of each call's arguments, for HTTP and MCP. The engine checks ranges and limits."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, Json, ValidationError
+
+from amvl.errors import InvalidInput
+from amvl.records import Budget, State, Tier, Volatility
+
+Fields = dict[str, Any]
+Text = Annotated[str, Field(description="The memory, in words that make sense by themselves.")]
+Since = Annotated[AwareDatetime | None, Field(description="Only what was said then or later.")]
+Until = Annotated[AwareDatetime | None, Field(description="Only what was said then or earlier.")]
+Where = Annotated[
+    Fields | None, Field(description='A filter on metadata, such as {"n": {"$gte": 10}}.')
+]
+Key = Annotated[
+    str | None,
+    Field(description='Names a fact that can change, such as "home". The latest is current.'),
+]
+Pinned = Annotated[bool | None, Field(description="Put it in every prompt. For standing rules.")]
+Vector = Annotated[list[float] | None, Field(description="The embedding, if you have it.")]
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    def given(self, *omitted: str) -> Fields:
+        """What the caller sent, as keyword arguments."""
+        values = self.__dict__
+        return {name: values[name] for name in self.model_fields_set if name not in omitted}
+
+
+def refusal(error: ValidationError) -> InvalidInput:
+    """Names each of the first few faults, without repeating the input."""
+    faults = error.errors(include_url=False, include_input=False, include_context=False)
+    return InvalidInput(
+        "; ".join(
+            ": ".join(filter(None, [".".join(map(str, fault["loc"]))[:200], fault["msg"]]))
+            for fault in faults[:3]
+        )
+    )
+
+
+class Scoped(Arguments):
+    scope: str | None = Field(None, description="By default the key's only scope, else 'default'.")
+
+
+class Item(Arguments):
+    text: Text
+    key: Key = None
+    metadata: Fields | None = None
+    speaker: str | None = None
+    conversation: str | int | None = None
+    at: AwareDatetime | None = None
+    importance: float | None = None
+    volatility: Volatility | None = None
+    pinned: Pinned = None
+    expires_at: AwareDatetime | None = None
+    depends_on: list[str] | None = None
+    vector: Vector = None
+
+
+class Add(Item, Scoped):
+    pass
+
+
+class AddMany(Scoped):
+    items: list[Item | str]
+    embed_later: bool = False
+
+
+class Update(Scoped):
+    text: str | None = None
+    metadata: Fields | None = None
+    speaker: str | None = None
+    importance: float | None = None
+    volatility: Volatility | None = None
+    pinned: Pinned = None
+    expires_at: AwareDatetime | None = None
+    vector: Vector = None
+
+
+class Filtered(Scoped):
+    where: Where = None
+    since: Since = None
+    until: Until = None
+
+
+class Search(Filtered):
+    query: str
+    scopes: list[str] | None = Field(None, description="Search several, under one budget.")
+    as_of: AwareDatetime | None = None
+    min_score: float | None = None
+    budget: int | Budget | None = None
+    vector: Vector = None
+    learn: bool = True
+
+
+class Recall(Search):
+    k: int = 10
+
+
+class Context(Search):
+    max_tokens: int = 1000
+    max_memories: int | None = None
+
+
+class Feedback(Scoped):
+    id: str
+    useful: bool
+
+
+class Erase(Arguments):
+    scope: str
+
+
+class Page(Scoped):
+    where: Json[Fields] | None = Field(None, description="A filter on metadata, as JSON.")
+    since: Since = None
+    until: Until = None
+    tier: Tier | None = None
+    state: State | Literal["all"] = "active"
+    newest_first: bool = False
+    limit: int = 100
+    cursor: int | None = None
+
+
+class NewPolicy(Arguments):
+    preset: str | None = Field(None, description="Start from this, not from the current policy.")
+    changes: Fields = Field({}, description="The fields to change.")

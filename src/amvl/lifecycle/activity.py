@@ -1,0 +1,23 @@
+"""What one handle has seen the lifecycle do, for metrics. It holds no names and no text."""
+
+import time
+from collections import Counter
+
+from amvl.records import Tier
+
+Move = tuple[Tier, Tier]
+
+
+class Activity:
+    """Changed only under the write lock or by the one background thread, so it needs no lock."""
+
+    def __init__(self) -> None:
+        self.moves: Counter[Move] = Counter()
+        self.seconds_before_move: dict[Move, float] = {}
+        """The time that the memories of each move had spent in the tier that they left."""
+        self.caught_up_at = time.monotonic()
+        """When maintenance last found nothing due."""
+
+    def moved(self, old: Tier, new: Tier, seconds: float) -> None:
+        self.moves[old, new] += 1
+        self.seconds_before_move[old, new] = self.seconds_before_move.get((old, new), 0) + seconds

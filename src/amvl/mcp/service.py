@@ -1,0 +1,74 @@
+"""The tools as a server of the official SDK, whatever carries its messages."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import mcp_types as types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from pydantic import ValidationError
+
+import amvl
+from amvl import arguments
+from amvl.access import Caller
+from amvl.errors import Error, InvalidInput
+from amvl.mcp import fitting
+from amvl.mcp.tools import TOOLS, Searched, Tool
+from amvl.shapes import Json
+
+Run = Callable[[Any, Callable[[Caller], Json], bool], Awaitable[Json]]
+"""Takes the transport's request, blocking work, and whether that writes."""
+
+_INSTRUCTIONS = (
+    "Long-term memory that lasts across conversations. Call recall at the start of a task, and "
+    "whenever earlier context could matter. Call remember when you learn something lasting."
+)
+
+
+def _described(tool: type[Tool]) -> types.Tool:
+    schema = tool.model_json_schema()
+    return types.Tool(
+        name=tool.name,
+        description=" ".join(schema.pop("description").split()),
+        input_schema=schema,
+        annotations=types.ToolAnnotations(
+            read_only_hint=not tool.writes, destructive_hint=tool.destroys, open_world_hint=False
+        ),
+    )
+
+
+def _parsed(name: str, given: Json) -> Tool:
+    if name not in TOOLS:
+        raise InvalidInput(f"there is no such tool; there are {', '.join(TOOLS)}")
+    try:
+        return TOOLS[name].model_validate(given)  # Not strictly: models often quote a number.
+    except ValidationError as error:
+        raise arguments.refusal(error) from None
+
+
+def build(run: Run, searched: Searched = lambda hits, work: None) -> Server[Any]:
+    listed = [_described(tool) for tool in TOOLS.values()]
+
+    async def list_tools(*_: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=listed)
+
+    async def call_tool(
+        context: ServerRequestContext[Any], call: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        try:
+            tool = _parsed(call.name, call.arguments or {})
+            result = await run(context.request, lambda who: tool.run(who, searched), tool.writes)
+        except Error as error:
+            return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
+        content = types.TextContent(text=fitting.text_of(result))
+        return types.CallToolResult(content=[content], structured_content=result)
+
+    server = Server(
+        "amvl",
+        version=amvl.__version__,
+        instructions=_INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+    server.middleware.clear()  # The SDK's only default is tracing.
+    return server

@@ -1,0 +1,119 @@
+"""The tools. A docstring here is what the model reads. The scope is never the model's to choose."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, ClassVar
+
+from pydantic import AwareDatetime, Field
+
+from amvl import arguments
+from amvl.access import Caller
+from amvl.mcp import fitting
+from amvl.records import Hit, Work
+from amvl.shapes import Json
+
+Searched = Callable[[Sequence[Hit], Work], None]
+Id = Annotated[str, Field(description="A memory's id, from remember, recall or list_memories.")]
+MaxTokens = Annotated[int, Field(ge=800, le=20_000, description="The most that a result may take.")]
+_USUAL_TOKENS = 3000
+
+
+class Tool(arguments.Arguments):
+    name: ClassVar[str]
+    writes: ClassVar[bool] = False
+    destroys: ClassVar[bool] = False
+
+    def run(self, caller: Caller, searched: Searched) -> Json:
+        raise NotImplementedError
+
+
+class Remember(Tool):
+    """Store something worth knowing in later conversations: a fact, preference, decision or rule.
+    Store one thing at a time. Storing the same text again does no harm."""
+
+    name, writes = "remember", True
+    text: arguments.Text
+    key: arguments.Key = None
+    pinned: arguments.Pinned = None
+    importance: float | None = Field(None, ge=0, le=1, description="From 0 to 1. Rarely needed.")
+    expires_at: AwareDatetime | None = Field(None, description="When it stops being true.")
+    metadata: arguments.Fields | None = Field(None, description="Fields to filter on later.")
+
+    def run(self, caller: Caller, searched: Searched) -> Json:
+        return fitting.excerpt(caller.scope(write=True).add(**self.given()))
+
+
+class Recall(Tool):
+    """Search long-term memory by meaning and by keyword. Use it before answering anything that may
+    depend on earlier conversations. The best match is first, and the last may be unrelated. Of two
+    that conflict, the later date is current. Pinned memories always hold, and are listed apart."""
+
+    name = "recall"
+    query: str = Field(description="A question, or words that the memory would hold.")
+    k: int = Field(10, description="How many memories.")
+    where: arguments.Where = None
+    since: arguments.Since = None
+    until: arguments.Until = None
+    max_tokens: MaxTokens = _USUAL_TOKENS
+
+    def run(self, caller: Caller, searched: Searched) -> Json:
+        scope = caller.scope()
+        found = scope.recall(**self.given("max_tokens"), learn=not caller.read_only)
+        searched(found.hits, found.work)
+        excerpts = (fitting.excerpt(hit.memory, hit.passage) for hit in found)
+        result: Json = {"memories": fitting.fit(excerpts, self.max_tokens)}
+        shown = {each["id"] for each in result["memories"]}
+        if pins := [fitting.excerpt(pin) for pin in scope.pins() if pin.id not in shown]:
+            both = fitting.fit([*result["memories"], *pins], self.max_tokens)
+            result["pinned"] = both[len(shown) :]
+        if left_out := len(found) + len(pins) - len(shown) - len(result.get("pinned", ())):
+            result["cut"] = f"{left_out} more did not fit; raise max_tokens, or narrow the query"
+        return result
+
+
+class Forget(Tool):
+    """Erase a memory and its history for good. To change a fact, remember it under the same key."""
+
+    name, writes, destroys = "forget", True, True
+    id: Id
+
+    def run(self, caller: Caller, searched: Searched) -> Json:
+        caller.scope(write=True).delete(self.id)
+        return {"forgotten": self.id}
+
+
+class GetMemory(Tool):
+    """Read the whole text of one memory, a stretch at a time if it is long."""
+
+    name = "get_memory"
+    id: Id
+    offset: int = Field(0, ge=0, description="The character to start at.")
+    max_tokens: MaxTokens = _USUAL_TOKENS
+
+    def run(self, caller: Caller, searched: Searched) -> Json:
+        return fitting.stretch(caller.scope().get(self.id), self.offset, self.max_tokens)
+
+
+class ListMemories(Tool):
+    """Browse memories, newest first, a page at a time. To find something, use recall."""
+
+    name = "list_memories"
+    cursor: int | None = Field(None, description="From the previous page.")
+    where: arguments.Where = None
+    max_tokens: MaxTokens = _USUAL_TOKENS
+
+    def run(self, caller: Caller, searched: Searched) -> Json:
+        scope, most = caller.scope(), self.max_tokens // 30  # No excerpt costs fewer tokens.
+        page = scope.page(where=self.where, cursor=self.cursor, newest_first=True, limit=most)
+        kept = fitting.fit(map(fitting.excerpt, page.memories), self.max_tokens)
+        if len(kept) < len(page.memories):
+            page = scope.page(
+                where=self.where, cursor=self.cursor, newest_first=True, limit=len(kept)
+            )
+            kept = [fitting.excerpt(memory) for memory in page.memories]
+        if page.cursor is None:
+            return {"memories": kept}
+        cut = f"more may follow; call again with cursor={page.cursor}"
+        return {"memories": kept, "cut": cut, "next_cursor": page.cursor}
+
+
+TOOLS = {tool.name: tool for tool in (Remember, Recall, Forget, GetMemory, ListMemories)}

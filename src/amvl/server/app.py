@@ -1,0 +1,58 @@
+"""The application: every route, and what starts and stops with it."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+
+from fastapi import FastAPI
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+import amvl
+from amvl.server import pages, refusals, replies, routing, scope_routes, store_routes
+from amvl.server.chat.proxy import Proxy
+from amvl.server.gateway import Gateway
+from amvl.server.mcp_route import McpRoute
+from amvl.server.settings import Settings
+
+
+def create_app(store: amvl.Store, settings: Settings | None = None) -> FastAPI:
+    """An ASGI application over `store`, which the caller closes."""
+    gateway = Gateway(store, settings or Settings())
+    proxy, mcp = Proxy(gateway), McpRoute(gateway)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with closing(gateway):
+            async with proxy.client, mcp.sessions.run():
+                yield
+
+    app = FastAPI(
+        title="amvl",
+        version=amvl.__version__,
+        summary="Long-term memory for LLM agents.",
+        lifespan=lifespan,
+        docs_url=None,  # Both pages load scripts from another site.
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        exception_handlers={HTTPException: _no_such_route},
+    )
+
+    @app.get("/health", response_model=replies.Done, tags=["Store"], operation_id="health")
+    async def health() -> dict[str, bool]:
+        """The process is up. Needs no key, and never waits for the store or the embedder."""
+        return {"ok": True}
+
+    scope_routes.routes.mount(app, gateway)
+    proxy.mount(app)
+    app.router.add_route("/mcp", routing.measured(gateway, "mcp", mcp.handle), ["POST"])
+    store_routes.routes.mount(app, gateway)
+    pages.mount(app)
+    return app
+
+
+async def _no_such_route(request: Request, error: HTTPException) -> Response:
+    message = f"{error.detail}. /openapi.json lists the routes"
+    response = refusals.response(refusals.Refusal(error.status_code, message))
+    response.headers.update(error.headers or {})
+    return response

@@ -1,0 +1,68 @@
+"""One chat request as memory sees it: what to send upstream, and what to keep afterwards."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from amvl import validation
+from amvl.access import Caller
+from amvl.engine.scope import Scope
+from amvl.errors import InvalidInput
+from amvl.records import Context
+from amvl.server.chat import messages, remembering
+from amvl.server.chat.messages import Turn
+from amvl.server.settings import Settings
+
+_SHORT_QUERY_WORDS = 4
+
+
+@dataclass(frozen=True)
+class Exchange:
+    body: bytes
+    block: Context
+    scope: Scope | None
+    """Where the turns go; None for a read-only key."""
+    conversation: str | None
+    earlier: list[Turn]
+    new: list[Turn]
+
+    def remember(self, reply: Turn | None) -> None:
+        if self.scope is not None:
+            remembering.remember(self.scope, self.conversation, self.earlier, self.new, reply)
+
+
+def prepare(caller: Caller, raw: bytes, conversation: str | None, settings: Settings) -> Exchange:
+    try:
+        body = from_json(raw, allow_inf_nan=False)
+    except ValueError as error:
+        raise InvalidInput(f"the body is not JSON: {error}") from None
+    given = messages.checked(body)
+    scope = caller.scope(_user(body) if caller.own_scope is None else None)
+    earlier, new = messages.turns(given)
+    kept = messages.recent(given, settings.recent_turns)
+    shown = [*earlier, *new][-sum(map(len, messages.turns(kept))) :]
+    block = scope.context(
+        _query([*earlier, *new]),
+        max_tokens=settings.chat_tokens,
+        where=remembering.not_among(shown),
+        learn=bool(new) and not caller.read_only,  # Once, not at each step of a tool loop.
+    )
+    body["messages"] = messages.with_memories(kept, block.text)
+    conversation = validation.label("the conversation", conversation)
+    keeping = None if caller.read_only else scope
+    return Exchange(to_json(body), block, keeping, conversation, earlier, new)
+
+
+def _user(body: dict[str, Any]) -> str | None:
+    # OpenAI's newer name for the field. Ignoring it would put all such users in one scope.
+    field = "safety_identifier" if body.get("user") is None else "user"
+    return validation.label(field, body.get(field))
+
+
+def _query(turns: list[Turn]) -> str:
+    """The user's latest words. "And my sister?" needs those before it too."""
+    said = [turn.text for turn in turns if turn.role == "user"]
+    if said and len(said[-1].split(maxsplit=_SHORT_QUERY_WORDS)) < _SHORT_QUERY_WORDS:
+        return "\n".join(said[-2:])
+    return said[-1] if said else ""

@@ -1,0 +1,55 @@
+"""Every error as a response, in the shape that OpenAI's clients already understand."""
+
+from dataclasses import dataclass
+
+from pydantic_core import to_json
+from starlette.responses import Response
+
+from amvl import errors
+from amvl.access import Forbidden
+
+_KINDS = {
+    400: "invalid_input",
+    401: "unauthorized",
+    403: "forbidden",
+    404: "not_found",
+    405: "method_not_allowed",
+    408: "timeout",
+    413: "too_large",
+    429: "overloaded",
+    502: "upstream_unreachable",
+    503: "unavailable",
+    504: "upstream_timeout",
+}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "1"},
+}
+_STATUSES = {errors.InvalidInput: 400, Forbidden: 403, errors.NotFound: 404}
+
+
+@dataclass
+class Problem:
+    message: str
+    type: str
+
+
+@dataclass
+class ErrorReply:
+    error: Problem
+
+
+class Refusal(errors.Error):
+    """An error of the server's own."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def response(error: errors.Error) -> Response:
+    # Whatever else fails is the store or the embedder, and may work later.
+    status = error.status if isinstance(error, Refusal) else _STATUSES.get(type(error), 503)
+    body = to_json(ErrorReply(Problem(str(error), _KINDS.get(status, "error"))))
+    return Response(body, status, _HEADERS.get(status), "application/json")

@@ -1,0 +1,65 @@
+"""The shapes of replies, for OpenAPI. `amvl.shapes` makes them; a test holds the two together."""
+
+from dataclasses import dataclass
+
+from amvl import records
+
+
+@dataclass
+class Memory(records.Memory):
+    tokens: int = 0
+
+
+@dataclass
+class Hit(records.Hit):
+    memory: Memory
+
+
+@dataclass
+class Recall:
+    hits: list[Hit]
+    work: records.Work
+
+
+@dataclass
+class Context(Recall):
+    text: str
+    tokens: int
+    omitted_pins: int
+
+
+@dataclass
+class Memories:
+    memories: list[Memory]
+
+
+@dataclass
+class Page(Memories):
+    cursor: int | None
+
+
+@dataclass
+class Ids:
+    ids: list[str]
+
+
+@dataclass
+class Deleted:
+    deleted: int
+
+
+@dataclass
+class Erased:
+    erased: int
+
+
+@dataclass
+class Scopes:
+    scopes: list[str]
+    whole_store: bool
+    read_only: bool
+
+
+@dataclass
+class Done:
+    ok: bool

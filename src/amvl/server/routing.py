@@ -1,0 +1,126 @@
+"""Turns a plain blocking function into a route.
+
+FastAPI reads the function's signature for OpenAPI. Its own argument handling would parse bodies on
+the event loop, before the key is checked, so the arguments are filled here, in the lane's thread.
+"""
+
+import time
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import Annotated, Any, TypeVar, get_type_hints
+
+from fastapi import Depends, FastAPI
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
+from pydantic import ValidationError
+from pydantic_core import to_json
+from starlette.requests import Request
+from starlette.responses import Response
+
+from amvl import arguments
+from amvl.access import Caller
+from amvl.errors import Error
+from amvl.server import refusals
+from amvl.server.gateway import Gateway
+from amvl.server.metrics import Metrics
+
+F = TypeVar("F", bound=Callable[..., Any])
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+KEYED = Depends(HTTPBearer(scheme_name="key"))
+Who = Annotated[Caller, KEYED]
+Meters = Annotated[Metrics, KEYED]
+ERRORS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": refusals.ErrorReply, "description": "Refused. Nothing was changed."},
+    "503": {"model": refusals.ErrorReply, "description": "The store is unavailable."},
+}
+
+
+def measured(gateway: Gateway, name: str, handler: Handler) -> Handler:
+    async def handle(request: Request) -> Response:
+        started = time.perf_counter()
+        try:
+            response = await handler(request)
+        except Error as error:
+            response = refusals.response(error)
+        gateway.metrics.request(name, response.status_code, time.perf_counter() - started)
+        return response
+
+    return handle
+
+
+def mount(app: FastAPI, path: str, endpoint: Callable[..., Any], use: Handler, **docs: Any) -> None:
+    """Describe a route by `endpoint`, and serve it with `use`."""
+
+    class Route(APIRoute):
+        def get_route_handler(self) -> Handler:
+            return use
+
+    app.router.add_api_route(
+        path,
+        endpoint,
+        route_class_override=Route,
+        responses=ERRORS,
+        operation_id=endpoint.__name__,
+        **docs,
+    )
+
+
+@dataclass
+class Operation:
+    method: str
+    path: str
+    function: Callable[..., Any]
+    writes: bool
+    reply: Any
+
+    def handler(self, gateway: Gateway) -> Handler:
+        hints = get_type_hints(self.function)
+        lane = gateway.writes if self.writes else gateway.reads
+
+        async def handle(request: Request) -> Response:
+            def work(caller: Caller, body: bytes) -> Response:
+                given = dict(request.path_params)
+                try:
+                    if "body" in hints:
+                        given["body"] = hints["body"].model_validate_json(body, strict=True)
+                    if "query" in hints:
+                        given["query"] = hints["query"].model_validate(dict(request.query_params))
+                except ValidationError as error:
+                    raise arguments.refusal(error) from None
+                if "metrics" in hints:
+                    given["metrics"] = gateway.metrics
+                result = self.function(caller, **given)
+                if isinstance(result, Response):
+                    return result
+                return Response(to_json(result), media_type="application/json")
+
+            return await gateway.run(request, lane, work)
+
+        return measured(gateway, self.function.__name__, handle)
+
+
+@dataclass
+class Operations:
+    """A function takes the caller, then any of `body`, `query`, `metrics` and the path's parts."""
+
+    tag: str
+    listed: list[Operation] = field(default_factory=list)
+
+    def reading(self, method: str, path: str, reply: Any) -> Callable[[F], F]:
+        return self._adding(method, path, reply, writes=False)
+
+    def writing(self, method: str, path: str, reply: Any) -> Callable[[F], F]:
+        return self._adding(method, path, reply, writes=True)
+
+    def _adding(self, method: str, path: str, reply: Any, *, writes: bool) -> Callable[[F], F]:
+        def add(function: F) -> F:
+            self.listed.append(Operation(method, path, function, writes, reply))
+            return function
+
+        return add
+
+    def mount(self, app: FastAPI, gateway: Gateway) -> None:
+        for each in self.listed:
+            docs = {"methods": [each.method], "response_model": each.reply, "tags": [self.tag]}
+            mount(app, each.path, each.function, each.handler(gateway), **docs)

@@ -1,0 +1,55 @@
+"""Listening, and stopping gracefully."""
+
+import gc
+import socket
+import warnings
+from contextlib import suppress
+from signal import SIGTERM, default_int_handler, signal
+
+import uvicorn
+from fastapi import FastAPI
+
+from amvl.errors import Error, PinsOmittedWarning
+
+_GRACE_SECONDS = 30
+_KEEP_ALIVE_SECONDS = 75  # Longer than clients and proxies keep theirs, so they close first.
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, UnicodeError) as error:
+        raise Error(f"cannot listen on {host}, port {port}: {error}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def address(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def server_for(app: FastAPI) -> uvicorn.Server:
+    return uvicorn.Server(
+        uvicorn.Config(
+            app,
+            log_level="warning",
+            access_log=False,  # A query string names a scope.
+            server_header=False,
+            proxy_headers=False,
+            ws="none",
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
+    )
+
+
+def run(app: FastAPI, listener: socket.socket) -> None:
+    """Serve until SIGINT or SIGTERM, let requests finish, and return."""
+    warnings.simplefilter("ignore", PinsOmittedWarning)  # The reply tells the caller.
+    gc.freeze()  # Or each full collection would walk every module in the middle of a request.
+    # Uvicorn raises the signal again once it has stopped, and the store has yet to be closed.
+    signal(SIGTERM, default_int_handler)
+    with suppress(KeyboardInterrupt):
+        server_for(app).run([listener])

@@ -1,0 +1,112 @@
+"""`Scope` over HTTP. Routes are tried in this order, so the busiest come first."""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from amvl import arguments, records, shapes
+from amvl.server import replies
+from amvl.server.routing import Meters, Operations, Who
+from amvl.shapes import Json
+
+routes = Operations("Memories")
+InScope = Annotated[arguments.Scoped, Query()]
+
+
+def _search(caller: Who, body: arguments.Search) -> Json:
+    return body.given("scope", "scopes") | {"learn": body.learn and not caller.read_only}
+
+
+@routes.reading("POST", "/v1/recall", replies.Recall)
+def recall(caller: Who, body: arguments.Recall, metrics: Meters) -> Json:
+    """The memories that best match a query, best first."""
+    store, scopes = caller.searching(body.scope, body.scopes)
+    found = store.recall(scopes=scopes, **_search(caller, body))
+    metrics.search(found.hits, found.work)
+    return shapes.recall(found)
+
+
+@routes.reading("POST", "/v1/context", replies.Context)
+def context(caller: Who, body: arguments.Context, metrics: Meters) -> Json:
+    """A block for a prompt: the pins, then whatever bears on the query."""
+    store, scopes = caller.searching(body.scope, body.scopes)
+    block = store.context(scopes=scopes, **_search(caller, body))
+    metrics.search(block.hits, block.work)
+    return shapes.context(block)
+
+
+@routes.writing("POST", "/v1/memories", replies.Memory)
+def add(caller: Who, body: arguments.Add) -> Json:
+    """Store a memory. It is durable and findable on return."""
+    return shapes.memory(caller.scope(body.scope, write=True).add(**body.given("scope")))
+
+
+@routes.writing("POST", "/v1/memories/batch", replies.Ids)
+def add_many(caller: Who, body: arguments.AddMany) -> Json:
+    """Store many memories. If any is invalid, none is stored."""
+    items = [item if isinstance(item, str) else item.given() for item in body.items]
+    scope = caller.scope(body.scope, write=True)
+    return {"ids": scope.add_many(items, embed_later=body.embed_later)}
+
+
+@routes.reading("GET", "/v1/memories", replies.Page)
+def page(caller: Who, query: Annotated[arguments.Page, Query()]) -> Json:
+    """Memories in the order stored. Pass `cursor` back until it is null."""
+    state = None if query.state == "all" else query.state
+    return shapes.page(caller.scope().page(**query.given("scope", "state"), state=state))
+
+
+@routes.reading("GET", "/v1/memories/{id}", replies.Memory)
+def get(caller: Who, id: str, query: InScope) -> Json:
+    """A memory in any state."""
+    return shapes.memory(caller.scope(query.scope).get(id))
+
+
+@routes.writing("PATCH", "/v1/memories/{id}", replies.Memory)
+def update(caller: Who, id: str, body: arguments.Update) -> Json:
+    """Correct a memory. What is not given stays; null clears `speaker` or `expires_at`."""
+    return shapes.memory(caller.scope(body.scope, write=True).update(id, **body.given("scope")))
+
+
+@routes.writing("DELETE", "/v1/memories/{id}", replies.Deleted)
+def delete(caller: Who, id: str, query: InScope) -> Json:
+    """Erase a memory and its history."""
+    caller.scope(query.scope, write=True).delete(id)
+    return {"deleted": 1}
+
+
+@routes.reading("GET", "/v1/memories/{id}/history", replies.Memories)
+def history(caller: Who, id: str, query: InScope) -> Json:
+    """Every form that a memory and its key have had, oldest first."""
+    return {"memories": [shapes.memory(form) for form in caller.scope(query.scope).history(id)]}
+
+
+@routes.writing("POST", "/v1/feedback", replies.Memory)
+def feedback(caller: Who, body: arguments.Feedback) -> Json:
+    """Raise or lower a memory's value."""
+    return shapes.memory(caller.scope(body.scope, write=True).feedback(body.id, useful=body.useful))
+
+
+@routes.writing("POST", "/v1/delete_where", replies.Deleted)
+def delete_where(caller: Who, body: arguments.Filtered) -> Json:
+    """Erase every memory that matches. An empty filter is refused."""
+    return {"deleted": caller.scope(body.scope, write=True).delete_where(**body.given("scope"))}
+
+
+@routes.writing("POST", "/v1/erase", replies.Erased)
+def erase(caller: Who, body: arguments.Erase) -> Json:
+    """Remove a scope and every trace of it."""
+    return {"erased": caller.scope(body.scope, write=True).erase()}
+
+
+@routes.reading("GET", "/v1/stats", records.Stats)
+def stats(caller: Who, query: InScope) -> Json:
+    """A scope's memories, counted by tier."""
+    return shapes.stats(caller.scope(query.scope).stats())
+
+
+@routes.reading("GET", "/v1/scopes", replies.Scopes)
+def scopes(caller: Who) -> Json:
+    """The scopes that this key can reach, and what it may do."""
+    whole = caller.allowed is None
+    return {"scopes": caller.scopes(), "whole_store": whole, "read_only": caller.read_only}

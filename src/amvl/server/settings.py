@@ -1,0 +1,36 @@
+"""What the operator chooses."""
+
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from amvl.errors import InvalidInput
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    master_key: str | None = field(default=None, repr=False)
+    """A key to every scope, besides those in the store."""
+    upstream: str | None = field(default=None, repr=False)
+    """The base URL of an OpenAI-compatible service, for chat."""
+    upstream_key: str | None = field(default=None, repr=False)
+    chat_tokens: int = 1000
+    """The most that memories may add to a chat's prompt."""
+    recent_turns: int | None = None
+    """The user's turns of a chat that go upstream, with the replies between. None is all."""
+    max_queue: int = 128
+    """Searches that may wait, and as many writes."""
+
+    def __post_init__(self) -> None:
+        if self.upstream is not None and not _is_web_address(self.upstream):
+            raise InvalidInput("the upstream must be a URL such as http://localhost:11434/v1")
+        for name, key in (("API", self.master_key), ("upstream's", self.upstream_key)):
+            if key is not None and not (key.isascii() and key.isprintable() and " " not in key):
+                raise InvalidInput(f"the {name} key must be printable ASCII with no spaces")
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False

@@ -1,0 +1,49 @@
+"""Routes for the store as a whole. Each needs a key to every scope."""
+
+from dataclasses import asdict
+
+from starlette.responses import Response
+
+from amvl import arguments
+from amvl.lifecycle.policy import Policy
+from amvl.server import replies
+from amvl.server.routing import Meters, Operations, Who
+from amvl.shapes import Json
+
+routes = Operations("Store")
+
+
+@routes.reading("GET", "/v1/policy", Policy)
+def policy(caller: Who) -> Json:
+    """The rewards, half-lives, thresholds, caps and budgets."""
+    return asdict(caller.whole_store().policy)
+
+
+@routes.writing("PATCH", "/v1/policy", Policy)
+def set_policy(caller: Who, body: arguments.NewPolicy) -> Json:
+    """Save a policy, which every process follows at once."""
+    store = caller.whole_store(write=True)
+    base = store.policy if body.preset is None else Policy.preset(body.preset)
+    store.set_policy(base.changed(body.changes))
+    return asdict(store.policy)
+
+
+@routes.writing("POST", "/v1/maintain", replies.Done)
+def maintain(caller: Who) -> Json:
+    """Finish background work now. Never needed for right answers."""
+    caller.whole_store(write=True).maintain()
+    return {"ok": True}
+
+
+@routes.reading("GET", "/v1/activity", Json)
+def activity(caller: Who, metrics: Meters) -> Json:
+    """Latency and work of this gateway's searches in the last minute, for the dashboard."""
+    caller.whole_store()
+    return metrics.recent.summary()
+
+
+@routes.reading("GET", "/metrics", None)
+def prometheus(caller: Who, metrics: Meters) -> Response:
+    """Metrics in Prometheus's text format."""
+    caller.whole_store()
+    return Response(metrics.exposition(), media_type="text/plain; version=0.0.4")
