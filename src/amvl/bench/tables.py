@@ -10,7 +10,7 @@ class Table:
     """Under each heading, the cell for each row's label."""
 
     def lines(self) -> list[str]:
-        labels = list(next(iter(self.columns.values())))
+        labels = list(dict.fromkeys(label for own in self.columns.values() for label in own))
         indent = max(map(len, [self.title, *labels]))
         lines = [label.ljust(indent) for label in (self.title, *labels)]
         for heading, column in self.columns.items():

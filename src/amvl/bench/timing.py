@@ -11,6 +11,13 @@ from typing import ParamSpec, TypeVar
 
 import numpy as np
 
+from amvl.errors import MissingExtra
+
+try:
+    import psutil
+except ImportError as error:
+    raise MissingExtra.of("This benchmark", "bench") from error
+
 P = ParamSpec("P")
 T = TypeVar("T")
 Call = Callable[[], object]
@@ -20,6 +27,14 @@ _POINTS = {"p50": 50, "p95": 95, "p99": 99, "p99.9": 99.9, "max": 100}
 
 def percentiles(values: Sequence[float]) -> dict[str, float]:
     return dict(zip(_POINTS, np.percentile(values, list(_POINTS.values())).tolist(), strict=True))
+
+
+def pair(latency: dict[str, float]) -> str:
+    return f"{latency['p50']:.2f} / {latency['p99']:.2f}"
+
+
+def private_mb(pid: int | None = None) -> float:
+    return psutil.Process(pid).memory_full_info().uss / 1e6
 
 
 def closed_loop(calls: Iterable[Call]) -> list[float]:

@@ -78,4 +78,19 @@ def scale(
     output.tables(figures, report.tables(figures), as_json=as_json)
 
 
+@app.command()
+def http(
+    locomo: options.Locomo,
+    filler: options.Filler,
+    size: Annotated[int, Option(metavar="N", min=1000, help="Memories in the scope.")] = 100_000,
+    seconds: Annotated[float, Option(metavar="N", min=1, help="Of the run by 24 clients.")] = 300,
+    as_json: options.Json = False,
+) -> None:
+    """Measure what the server adds to a search, and how it bears load."""
+    from amvl.bench.gateway import experiment
+
+    report = experiment.run(locomo, filler, size, seconds, output.running)
+    output.tables(report, experiment.tables(report), as_json=as_json)
+
+
 app.command()(bench_paper.paper)

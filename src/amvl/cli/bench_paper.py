@@ -24,6 +24,7 @@ def paper(
     clients: Annotated[
         int, Option(metavar="N", min=1, max=64, help="Threads that send requests back to back.")
     ] = 1,
+    http: Annotated[bool, Option("--http", help="Send them through the server.")] = False,
     exhaustive_stride: Annotated[
         int,
         Option(
@@ -44,8 +45,8 @@ def paper(
     from amvl import validation
     from amvl.bench.paper import experiment, tables, workload
 
-    if ablation and (policy or clients > 1):
-        raise BadParameter("--ablation takes neither --policy nor --clients")
+    if ablation and (policy or http or clients > 1):
+        raise BadParameter("--ablation takes no --policy, --clients or --http")
     names = [validation.choice("policy", name, experiment.POLICIES) for name in policy or ()]
     if out is not None:
         out.mkdir(parents=True, exist_ok=True)  # Fail now, not after the run.
@@ -56,6 +57,12 @@ def paper(
         report = experiment.ablate(requests, out, output.running)
     else:
         report = experiment.compare_policies(
-            requests, names or experiment.POLICIES, clients, out, output.running, exhaustive_stride
+            requests,
+            names or experiment.POLICIES,
+            clients,
+            out,
+            output.running,
+            exhaustive_stride,
+            http,
         )
     output.tables(report, tables.of(report), as_json=as_json)

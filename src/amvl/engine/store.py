@@ -24,6 +24,8 @@ from amvl.storage.sqlite import SqliteDatabase
 
 Target = str | os.PathLike[str] | None
 
+_INSTANT_BUDGET = 65_536
+
 
 def connect(target: Target) -> Database:
     if target is None:
@@ -146,6 +148,15 @@ class Store:
     def warm_up(self) -> None:
         """Start loading a local embedding model, so that the first call need not wait for it."""
         self._engine.setup.vectoriser.warm_up()
+
+    def searches_instantly(self, *, embedding: bool) -> bool:
+        """Whether a search is bounded and waits for nothing, so that an event loop may run it."""
+        setup = self._engine.setup
+        return (
+            self._engine.database.is_local
+            and setup.policy.max_vectors + setup.policy.max_postings <= _INSTANT_BUDGET
+            and (not embedding or (setup.saved.embedder == "fast" and setup.vectoriser.used))
+        )
 
     def vitals(self) -> Vitals:
         """Counts for the whole store, for monitoring. Takes time in proportion to the scopes."""

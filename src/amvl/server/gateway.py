@@ -9,7 +9,7 @@ from urllib.parse import unquote_to_bytes
 
 from starlette.requests import ClientDisconnect, Request
 
-from amvl import limits
+from amvl import arguments, limits
 from amvl.access import Caller
 from amvl.engine.keys import digest
 from amvl.engine.store import Store
@@ -25,6 +25,7 @@ SCOPE_HEADER = "x-amvl-scope"
 _THREADS = 8  # More only help while a remote embedder or database keeps them waiting.
 _HELD_BYTES = 8 * limits.BODY_BYTES
 _BODY_SECONDS = 60
+_FEW_HITS = 64
 
 
 def header_text(request: Request, name: str) -> str | None:
@@ -85,6 +86,14 @@ class Gateway:
     async def run(self, request: Request, lane: Lane, work: Callable[[Caller, bytes], T]) -> T:
         async with self.body(request, lane) as body:
             return await lane.run(lambda: work(self.caller(request), body))
+
+    def is_instant(self, body: object) -> bool:
+        """Whether this is an ordinary search that needs neither a model nor the network."""
+        return (
+            isinstance(body, arguments.Recall)
+            and (body.budget is body.scopes is body.where is None and body.k <= _FEW_HITS)
+            and self._store.searches_instantly(embedding=body.vector is None)
+        )
 
     def caller(self, request: Request) -> Caller:
         """Blocks: the store is asked every time, so that a revoked key fails at once."""

@@ -1,7 +1,7 @@
 """Turns a plain blocking function into a route.
 
-FastAPI reads the function's signature for OpenAPI. Its own argument handling would parse bodies on
-the event loop, before the key is checked, so the arguments are filled here, in the lane's thread.
+FastAPI reads the function's signature for OpenAPI. Its own argument handling would parse any body
+on the event loop, before the key is checked, so the arguments are filled here.
 """
 
 import time
@@ -26,6 +26,8 @@ from amvl.server.metrics import Metrics
 
 F = TypeVar("F", bound=Callable[..., Any])
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+_SMALL_BYTES = 65_536
 
 KEYED = Depends(HTTPBearer(scheme_name="key"))
 Who = Annotated[Caller, KEYED]
@@ -78,24 +80,32 @@ class Operation:
         hints = get_type_hints(self.function)
         lane = gateway.writes if self.writes else gateway.reads
 
-        async def handle(request: Request) -> Response:
-            def work(caller: Caller, body: bytes) -> Response:
-                given = dict(request.path_params)
-                try:
-                    if "body" in hints:
-                        given["body"] = hints["body"].model_validate_json(body, strict=True)
-                    if "query" in hints:
-                        given["query"] = hints["query"].model_validate(dict(request.query_params))
-                except ValidationError as error:
-                    raise arguments.refusal(error) from None
-                if "metrics" in hints:
-                    given["metrics"] = gateway.metrics
-                result = self.function(caller, **given)
-                if isinstance(result, Response):
-                    return result
-                return Response(to_json(result), media_type="application/json")
+        extras = {"metrics": gateway.metrics} if "metrics" in hints else {}
 
-            return await gateway.run(request, lane, work)
+        def parsed(request: Request, body: bytes) -> dict[str, Any]:
+            given = request.path_params | extras
+            try:
+                if "body" in hints:
+                    given["body"] = hints["body"].model_validate_json(body, strict=True)
+                if "query" in hints:
+                    given["query"] = hints["query"].model_validate(dict(request.query_params))
+            except ValidationError as error:
+                raise arguments.refusal(error) from None
+            return given
+
+        def answer(request: Request, given: dict[str, Any]) -> Response:
+            result = self.function(gateway.caller(request), **given)
+            if isinstance(result, Response):
+                return result
+            return Response(to_json(result), media_type="application/json")
+
+        async def handle(request: Request) -> Response:
+            async with gateway.body(request, lane) as body:
+                if len(body) > _SMALL_BYTES:
+                    return await lane.run(lambda: answer(request, parsed(request, body)))
+                given = parsed(request, body)
+                run = lane.run_here if gateway.is_instant(given.get("body")) else lane.run
+                return await run(lambda: answer(request, given))
 
         return measured(gateway, self.function.__name__, handle)
 

@@ -29,6 +29,9 @@ class Transaction(Protocol):
 
 
 class Database(Protocol):
+    is_local: bool
+    """No call crosses a network."""
+
     @property
     def label(self) -> str:
         """Names the store in messages."""

@@ -172,6 +172,8 @@ class _Snapshot:
 
 
 class SqliteDatabase:
+    is_local = True
+
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self.label = str(self.path)

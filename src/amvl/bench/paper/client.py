@@ -14,7 +14,7 @@ from amvl.bench.datasets import Item
 from amvl.bench.paper.workload import Workload
 from amvl.records import Hit, Stats, Work
 
-_AMPLE_TOKENS = 1_000_000  # The paper caps a prompt by memories alone.
+AMPLE_TOKENS = 1_000_000  # The paper caps a prompt by memories alone.
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,7 @@ class LocalClient:
 
     def context(self, text: str, vector: Floats, most: int) -> Answer:
         block = self.scope.context(
-            text, max_tokens=_AMPLE_TOKENS, max_memories=most, vector=vector, learn=self._learn
+            text, max_tokens=AMPLE_TOKENS, max_memories=most, vector=vector, learn=self._learn
         )
         return _answer(block.hits, block.tokens, block.work)
 

@@ -22,6 +22,7 @@ def compare_policies(
     out: Path | None,
     say: Say,
     exhaustive_stride: int = 1,
+    http: bool = False,
 ) -> dict[str, Any]:
     presets = {name: Policy.preset(name) for name in names}
     if out is not None:
@@ -30,10 +31,11 @@ def compare_policies(
     for name, policy in presets.items():
         say(name)
         own = workload.with_reads_every(exhaustive_stride if name == "exhaustive" else 1)
-        traces[name] = timing.in_fresh_process(runner.replay_locally, own, policy, clients)
+        traces[name] = timing.in_fresh_process(runner.replay_fresh, own, policy, clients, http)
     policies = {name: summary.summarise(workload, trace) for name, trace in traces.items()}
     report = _heading(workload) | {
         "clients": clients,
+        "http": http,
         "policies": policies,
         "default_over_paper": summary.ratios(policies),
     }

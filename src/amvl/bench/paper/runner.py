@@ -80,8 +80,13 @@ def replay(client: Client, workload: Workload, clients: int = 1) -> Trace:
     return trace
 
 
-def replay_locally(workload: Workload, policy: Policy, clients: int) -> Trace:
-    """For a process of its own."""
+def replay_fresh(workload: Workload, policy: Policy, clients: int, http: bool) -> Trace:
+    """On a new store. For a process of its own."""
     gc.freeze()  # Or the collector's walks over the workload would count as the engine's latency.
+    if http:
+        from amvl.bench.paper.http_client import served
+
+        with served(workload, policy) as remote:
+            return replay(remote, workload, clients)
     with local(workload, policy) as client:
         return replay(client, workload, clients)

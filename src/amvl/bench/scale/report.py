@@ -6,15 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from amvl.bench.tables import Table
+from amvl.bench.timing import pair
 
 PAPER_SPEED_UP = 4.4
 """Of p99 over TTL, as the paper reports it."""
 
 Figures = dict[str, Any]
-
-
-def _pair(latency: dict[str, float]) -> str:
-    return f"{latency['p50']:.2f} / {latency['p99']:.2f}"
 
 
 def _column(figures: Figures) -> dict[str, str]:
@@ -28,10 +25,10 @@ def _column(figures: Figures) -> dict[str, str]:
         cells["requests over budget"] = f"{sum(own['over_budget'] for own in scores):,}"
     if quiet := figures.get("quiet"):
         busy = figures["busy"]
-        cells["back to back, p50 / p99 ms"] = _pair(quiet["closed_loop"]["none"])
-        cells["open loop, quiet"] = _pair(quiet["open_loop"])
-        cells["open loop, beside a writer"] = _pair(busy["open_loop"])
-        cells["that writer's adds"] = _pair(busy["adds"])
+        cells["back to back, p50 / p99 ms"] = pair(quiet["closed_loop"]["none"])
+        cells["open loop, quiet"] = pair(quiet["open_loop"])
+        cells["open loop, beside a writer"] = pair(busy["open_loop"])
+        cells["that writer's adds"] = pair(busy["adds"])
         cells["open and first result, ms"] = f"{figures['first_result_ms']:.1f}"
         cells["private memory, MB"] = f"{max(quiet['private_mb'], busy['private_mb']):,.0f}"
     if policies := figures.get("by_policy"):
@@ -46,7 +43,7 @@ def _filtered(figures: Figures) -> Iterator[tuple[str, dict[str, str]]]:
         cells = {name: f"{scores[name]:.3f}" for name in ("recall", "retention", "overlap")}
         cells["requests short of k"] = f"{scores['short']:,}"
         if quiet := figures.get("quiet"):
-            cells["p50 / p99 ms"] = _pair(quiet["closed_loop"][share])
+            cells["p50 / p99 ms"] = pair(quiet["closed_loop"][share])
         yield share, cells
 
 

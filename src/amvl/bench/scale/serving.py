@@ -21,7 +21,6 @@ from amvl.bench.scale import filters
 from amvl.errors import MissingExtra
 
 try:
-    import psutil
     from threadpoolctl import threadpool_limits
 except ImportError as error:
     raise MissingExtra.of("This benchmark", "bench") from error
@@ -70,10 +69,6 @@ class _Searches:
         return timing.percentiles(timing.open_loop(calls, SEARCHES_PER_SECOND))
 
 
-def _private_mb() -> float:
-    return psutil.Process().memory_full_info().uss / 1e6
-
-
 def first_result(traffic: Traffic) -> float:
     """Milliseconds to open the store and get one answer, with amvl already imported."""
     opener, started = amvl.open, time.perf_counter()
@@ -95,7 +90,7 @@ def quiet(traffic: Traffic, *, filtered: bool) -> dict[str, Any]:
             for share, where in shares.items():
                 taken[share] += timing.closed_loop(searches.take(traffic.count // 10, where))
         report["closed_loop"] = {share: timing.percentiles(own) for share, own in taken.items()}
-        return report | {"private_mb": _private_mb()}
+        return report | {"private_mb": timing.private_mb()}
 
 
 def under_policy(traffic: Traffic, policy: str) -> dict[str, float]:
@@ -138,7 +133,11 @@ def busy(traffic: Traffic) -> dict[str, Any]:
         searches.warm_up()
         with _writing(store.scope(traffic.scopes[0]), traffic) as adds:
             found = searches.open_loop(learn=True)
-        return {"open_loop": found, "adds": timing.percentiles(adds), "private_mb": _private_mb()}
+        return {
+            "open_loop": found,
+            "adds": timing.percentiles(adds),
+            "private_mb": timing.private_mb(),
+        }
 
 
 def numpy_scan() -> float:

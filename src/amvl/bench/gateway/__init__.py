@@ -1,0 +1,1 @@
+"""`amvl bench http`: what the server adds to a search, and how it bears load."""

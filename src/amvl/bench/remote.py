@@ -1,0 +1,75 @@
+"""A server in a process of its own, and a client light enough not to be what is measured."""
+
+import json
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from http.client import HTTPConnection
+from multiprocessing import get_context
+from multiprocessing.connection import Connection
+from secrets import token_hex
+from typing import Any
+
+import amvl
+from amvl.errors import Error
+
+
+@dataclass
+class Remote:
+    """Each thread keeps one connection open."""
+
+    port: int
+    key: str
+    pid: int
+    _threads: threading.local = field(default_factory=threading.local)
+
+    def send(self, path: str, body: bytes | None = None) -> tuple[int, bytes]:
+        if (connection := getattr(self._threads, "connection", None)) is None:
+            connection = self._threads.connection = HTTPConnection("127.0.0.1", self.port, 120)
+        try:
+            method = "GET" if body is None else "POST"
+            connection.request(method, path, body, {"Authorization": f"Bearer {self.key}"})
+            response = connection.getresponse()
+            return response.status, response.read()
+        except OSError:
+            connection.close()  # The next call connects again.
+            raise
+
+    def call(self, path: str, body: bytes | None = None) -> Any:
+        status, reply = self.send(path, body)
+        if status != 200:
+            raise Error(f"{path} answered {status}: {reply.decode()}")
+        return json.loads(reply)
+
+
+def _serve(target: str, options: dict[str, Any], key: str, now: Any, ready: Connection) -> None:
+    from amvl.server import app, running
+    from amvl.server.settings import Settings
+
+    clock = None if now is None else lambda: now.value
+    with running.listen("127.0.0.1", 0) as listener, amvl.open(target, clock=clock, **options) as s:
+        application = app.create_app(s, Settings(master_key=key))
+        s.warm_up()
+        ready.send(listener.getsockname()[1])
+        running.run(application, listener)
+
+
+@contextmanager
+def serving(target: str, *, now: Any = None, **options: Any) -> Iterator[Remote]:
+    """Serve a store. `now` is a shared number to use as its clock."""
+    context, key = get_context("spawn"), token_hex(16)
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_serve, args=(target, options, key, now, theirs))
+    process.start()
+    theirs.close()
+    try:
+        try:
+            remote = Remote(ours.recv(), key, process.pid or 0)
+        except EOFError:
+            raise Error("the server did not start") from None
+        remote.call("/health")
+        yield remote
+    finally:
+        process.terminate()
+        process.join()
