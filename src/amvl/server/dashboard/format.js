@@ -1,0 +1,10 @@
+// Numbers and times, as people read them.
+
+const short = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+
+export const count = (number) => number.toLocaleString("en");
+export const compact = (number) => short.format(number);
+export const plural = (number, one, many) => `${count(number)} ${number === 1 ? one : many}`;
+export const ms = (number) => `${number.toFixed(number < 10 ? 2 : 0)} ms`;
+export const moment = (iso) =>
+  new Date(iso).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });

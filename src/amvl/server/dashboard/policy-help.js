@@ -1,0 +1,65 @@
+// What the policy's fields and presets mean. A field that is not listed appears under "Other".
+
+export const GROUPS = {
+  Rewards: {
+    initial_value: "Of a memory with no importance",
+    access_reward: "For being a relevant hit",
+    inject_reward: "On top, for entering a context",
+    useful_reward: "For good feedback",
+    useless_penalty: "For bad feedback",
+    rewarded_hits: "Best hits that can earn a reward",
+    reward_all: "Reward every hit, relevant or not",
+  },
+  Decay: {
+    half_life_days: "For normal memories",
+    lasting_half_life_days: "For lasting ones",
+    fleeting_half_life_days: "For fleeting ones",
+  },
+  Tiers: {
+    hot_up: "The value that makes a memory hot",
+    hot_down: "Below this it stops being hot",
+    warm_up: "The value that makes it warm",
+    warm_down: "Below this it goes cold",
+    hot_cap: "Places in the hot tier",
+    new_share: "Their share kept for new memories",
+    pin_cap: "Pins in a scope",
+  },
+  Deletion: {
+    evict_below: "Delete cold memories below this value",
+    ttl_days: "Delete memories after this long",
+  },
+  Budget: {
+    reach: "The tiers that are searched",
+    warm_sample: "Warm memories, if reach is sample",
+    max_vectors: "Vectors compared in a request",
+    max_postings: "Entries of keyword lists read",
+    max_rows: "Passages rescored",
+    max_attributes: "Values tested for a filter",
+    max_injected: "Memories in a context, besides pins",
+  },
+  Index: {
+    cell_size: "The most vectors in a cell",
+    fanout: "The most cells in a branch",
+    chunk_size: "The most postings in a chunk",
+    cache_mb: "RAM for indexes, for each handle",
+  },
+};
+
+export const CHOICES = { reach: ["all", "sample", "hot"] };
+
+export const DELETING_FIELDS = {
+  evict_below: (value) => `Cold memories whose value is below ${value} will be deleted.`,
+  ttl_days: (days) =>
+    `Expired memories will be deleted, and new ones will expire after ${days} days unless pinned.`,
+};
+
+export const PRESETS = {
+  default: { does: "Searches every tier, within the budget." },
+  exhaustive: { does: "Searches every cell and posting, however long that takes." },
+  paper: {
+    does: "Searches an uncapped hot tier and a sample of warm.",
+    deletes: DELETING_FIELDS.evict_below(0.2),
+  },
+  lru: { does: "Searches only the 1,024 most recently used memories." },
+  ttl: { does: "Searches every cell and posting.", deletes: DELETING_FIELDS.ttl_days(30) },
+};
