@@ -11,12 +11,13 @@ import amvl
 @pytest.mark.parametrize("name", ["Store", "Scope"])
 def test_no_call_is_missing(name):
     for member, blocking in vars(getattr(amvl, name)).items():
-        if member.startswith("_"):
+        # Every awaited search runs in a thread, so none needs to be instant.
+        if member.startswith("_") or member == "searches_instantly":
             continue
         twin = getattr(getattr(amvl.aio, name), member)
         if isinstance(blocking, property):
             assert isinstance(twin, property)
-        elif member != "scope":
+        elif member not in ("scope", "now"):
             assert inspect.signature(twin) == inspect.signature(blocking)
             assert inspect.iscoroutinefunction(twin) or inspect.isasyncgenfunction(twin)
 
@@ -72,5 +73,17 @@ def test_a_slow_embedder_does_not_block_the_loop(target):
             assert not adding.done()
             released.set()
             assert (await adding).text == "green tea"
+
+    asyncio.run(main())
+
+
+def test_pins_vitals_and_the_clock(target, clock):
+    async def main():
+        async with amvl.aio.open(target, embedder=WordEmbedder(), clock=clock) as store:
+            await store.warm_up()
+            scope = store.scope("a")
+            pin = await scope.add("answer in French", pinned=True)
+            assert (await scope.pins(), scope.now()) == ([pin], clock.now())
+            assert (await store.vitals()).memories.pinned == 1
 
     asyncio.run(main())

@@ -3,7 +3,9 @@
 from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, Json, ValidationError
+from pydantic_core import ErrorDetails
 
+from amvl import limits
 from amvl.errors import InvalidInput
 from amvl.records import Budget, State, Tier, Volatility
 
@@ -21,9 +23,15 @@ Key = Annotated[
 Pinned = Annotated[bool | None, Field(description="Put it in every prompt. For standing rules.")]
 Vector = Annotated[list[float] | None, Field(description="The embedding, if you have it.")]
 
+# The parser meets these before the engine can, and its words for them are obscure.
+_PARSER_FAULTS = {
+    "hex escape": "the JSON holds half a surrogate pair",
+    "recursion limit": f"the JSON is nested more than {limits.NESTING} levels deep",
+}
+
 
 class Arguments(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
+    model_config = ConfigDict(extra="forbid")
 
     def given(self, *omitted: str) -> Fields:
         """What the caller sent, as keyword arguments."""
@@ -36,10 +44,18 @@ def refusal(error: ValidationError) -> InvalidInput:
     faults = error.errors(include_url=False, include_input=False, include_context=False)
     return InvalidInput(
         "; ".join(
-            ": ".join(filter(None, [".".join(map(str, fault["loc"]))[:200], fault["msg"]]))
+            ": ".join(filter(None, [".".join(map(str, fault["loc"]))[:200], _plain(fault)]))
             for fault in faults[:3]
         )
     )
+
+
+def _plain(fault: ErrorDetails) -> str:
+    if fault["type"] == "json_invalid":
+        for sign, meaning in _PARSER_FAULTS.items():
+            if sign in fault["msg"]:
+                return f"{meaning} ({fault['msg']})"
+    return fault["msg"]
 
 
 class Scoped(Arguments):

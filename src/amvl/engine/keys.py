@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Sequence
 
-from amvl import times, validation
+from amvl import limits, times, validation
 from amvl.engine.core import Engine
 from amvl.errors import InvalidInput, NotFound
 from amvl.records import Key
@@ -29,7 +29,7 @@ class Keys:
         names = (validation.name("a scope's name", scope) for scope in scopes or ())
         key = Key(
             os.urandom(6).hex(),
-            name and validation.name("the key's name", name),
+            validation.string("the key's name", name, limits.NAME_CHARS),
             tuple(dict.fromkeys(names)) or None,
             validation.flag("read_only", read_only),
             times.to_datetime(self._engine.now()),
@@ -40,6 +40,8 @@ class Keys:
         return key, secret
 
     def find(self, secret: str) -> Key | None:
+        if not isinstance(secret, str):
+            raise validation.wrong_type("the secret", "text", secret)
         with self._engine.database.read() as tx:
             return keys.find(tx, digest(secret))
 

@@ -4,9 +4,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 
 from fastapi import FastAPI
+from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import PlainTextResponse, Response
 
 import amvl
 from amvl.server import pages, refusals, replies, routing, scope_routes, store_routes
@@ -34,6 +35,7 @@ def create_app(store: amvl.Store, settings: Settings | None = None) -> FastAPI:
         lifespan=lifespan,
         docs_url=None,  # Both pages load scripts from another site.
         redoc_url=None,
+        redirect_slashes=False,  # A redirect would repeat the query string, to an unchecked host.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers={HTTPException: _no_such_route},
     )
@@ -48,6 +50,9 @@ def create_app(store: amvl.Store, settings: Settings | None = None) -> FastAPI:
     app.router.add_route("/mcp", routing.measured(gateway, "mcp", mcp.handle), ["POST"])
     store_routes.routes.mount(app, gateway)
     pages.mount(app)
+    for route in app.routes:
+        if isinstance(route, APIRoute) and route.path == "/metrics":
+            route.response_class = PlainTextResponse  # For OpenAPI, which assumes JSON.
     return app
 
 

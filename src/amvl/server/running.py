@@ -3,7 +3,8 @@
 import gc
 import socket
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from signal import SIGTERM, default_int_handler, signal
 
 import uvicorn
@@ -45,11 +46,20 @@ def server_for(app: FastAPI) -> uvicorn.Server:
     )
 
 
+@contextmanager
+def until_stopped() -> Iterator[None]:
+    """SIGINT or SIGTERM ends the block quietly, so that the caller can close the store."""
+    previous = signal(SIGTERM, default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt):
+            yield
+    finally:
+        signal(SIGTERM, previous)
+
+
 def run(app: FastAPI, listener: socket.socket) -> None:
     """Serve until SIGINT or SIGTERM, let requests finish, and return."""
     warnings.simplefilter("ignore", PinsOmittedWarning)  # The reply tells the caller.
     gc.freeze()  # Or each full collection would walk every module in the middle of a request.
-    # Uvicorn raises the signal again once it has stopped, and the store has yet to be closed.
-    signal(SIGTERM, default_int_handler)
-    with suppress(KeyboardInterrupt):
+    with until_stopped():  # Uvicorn raises the signal again once it has stopped.
         server_for(app).run([listener])

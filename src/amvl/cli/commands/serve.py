@@ -53,6 +53,7 @@ def serve(
     with (
         running.listen(host, port) as listener,
         stores.open_or_create(target, embedder=embedder, policy=policy) as store,
+        running.until_stopped(),  # A signal may come as soon as the address is printed.
     ):
         application = app.create_app(store, settings)
         url, secret = running.address(listener), None
