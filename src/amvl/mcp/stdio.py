@@ -1,23 +1,59 @@
-"""`amvl mcp`. While it serves, the SDK sends any stray output on stdout to stderr."""
+"""`amvl mcp`: only JSON-RPC reaches stdout, and the process ends when stdin does."""
 
 import asyncio
+import atexit
+import os
+import sys
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from io import TextIOWrapper
 
+import anyio
 from mcp.server.stdio import stdio_server
 
 from amvl.access import Caller
 from amvl.mcp import service
 from amvl.shapes import Json
 
+_THREADS = 8
+_LAST_CALL_SECONDS = 1.0  # Clients wait about two before they kill a server.
+
 
 def serve(caller: Caller, started: Callable[[], None]) -> None:
+    threads = ThreadPoolExecutor(_THREADS, "amvl-mcp")
+    calls: set[Future[Json]] = set()
+
     async def run(request: object, work: Callable[[Caller], Json], writes: bool) -> Json:
-        return await asyncio.to_thread(work, caller)
+        calls.add(call := threads.submit(work, caller))
+        call.add_done_callback(calls.discard)
+        return await asyncio.wrap_future(call)
 
     async def main() -> None:
         server = service.build(run)
-        async with stdio_server() as (incoming, outgoing):
+        async with stdio_server(stdout=anyio.wrap_file(_take_stdout())) as (incoming, outgoing):
             started()
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     asyncio.run(main())
+    if wait(calls.copy(), _LAST_CALL_SECONDS).not_done:
+        # A call may be waiting out a download, with nobody left to answer. Its thread cannot be
+        # stopped, and every write that was acknowledged is already durable.
+        os._exit(0)
+    threads.shutdown()
+    atexit.register(_skip_teardown)  # By then the store has been closed.
+
+
+def _skip_teardown() -> None:
+    """A model that is still loading in native code aborts the process as Python shuts down."""
+    if any(thread.daemon for thread in threading.enumerate()):
+        sys.stderr.flush()
+        os._exit(0)
+
+
+def _take_stdout() -> TextIOWrapper:
+    """Sends other output to stderr for good. The SDK would stop doing so while a model loads on."""
+    wire = os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n", closefd=False)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return wire

@@ -1,6 +1,7 @@
 """The tools. A docstring here is what the model reads. The scope is never the model's to choose."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Annotated, ClassVar
 
 from pydantic import AwareDatetime, Field
@@ -59,13 +60,17 @@ class Recall(Tool):
         scope = caller.scope()
         found = scope.recall(**self.given("max_tokens"), learn=not caller.read_only)
         searched(found.hits, found.work)
-        excerpts = (fitting.excerpt(hit.memory, hit.passage) for hit in found)
-        result: Json = {"memories": fitting.fit(excerpts, self.max_tokens)}
-        shown = {each["id"] for each in result["memories"]}
-        if pins := [fitting.excerpt(pin) for pin in scope.pins() if pin.id not in shown]:
-            both = fitting.fit([*result["memories"], *pins], self.max_tokens)
-            result["pinned"] = both[len(shown) :]
-        if left_out := len(found) + len(pins) - len(shown) - len(result.get("pinned", ())):
+        pins = scope.pins()
+        # Pins go first, so that matches cannot crowd them out, but take half the room at most.
+        pinned = fitting.fit(map(fitting.excerpt, pins), self.max_tokens // 2)
+        shown = {each["id"] for each in pinned}
+        matches = (fitting.excerpt(h.memory, h.passage) for h in found if h.memory.id not in shown)
+        both = fitting.fit(chain(pinned, matches), self.max_tokens)
+        result: Json = {"memories": both[len(pinned) :]}
+        if pinned:
+            result["pinned"] = pinned
+        wanted = {pin.id for pin in pins} | {hit.memory.id for hit in found}
+        if left_out := len(wanted) - len(both):
             result["cut"] = f"{left_out} more did not fit; raise max_tokens, or narrow the query"
         return result
 

@@ -1,6 +1,7 @@
 """The text of the upstream's reply, read on its way past. Of several choices, the first."""
 
 from contextlib import suppress
+from typing import Any
 
 from pydantic_core import from_json
 
@@ -25,6 +26,7 @@ class Streamed:
 
     def __init__(self) -> None:
         self.done = False
+        self._finished = self._failed = False
         self._line = b""
         self._parts: list[str] = []
 
@@ -36,10 +38,17 @@ class Streamed:
                 continue
             self.done |= data.strip() == b"[DONE]"
             with suppress(*_UNREADABLE):
-                for choice in from_json(data)["choices"]:
-                    text = choice["delta"].get("content")
-                    if not choice.get("index") and isinstance(text, str):
-                        self._parts.append(text)
+                self._read(from_json(data))
+
+    def _read(self, event: dict[str, Any]) -> None:
+        self._failed |= bool(event.get("error"))
+        for choice in event["choices"]:
+            if not choice.get("index"):
+                self._finished |= bool(choice.get("finish_reason"))
+                if isinstance(text := choice["delta"].get("content"), str):
+                    self._parts.append(text)
 
     def turn(self) -> Turn | None:
-        return _turn("".join(self._parts))
+        """None for half a reply. Some upstreams mark the end in only one of the two ways."""
+        complete = (self.done or self._finished) and not self._failed
+        return _turn("".join(self._parts)) if complete else None

@@ -13,8 +13,10 @@ from amvl.records import Context
 from amvl.server.chat import messages, remembering
 from amvl.server.chat.messages import Turn
 from amvl.server.settings import Settings
+from amvl.text import tokens
 
 _SHORT_QUERY_WORDS = 4
+_PREAMBLE_TOKENS = tokens.estimate(f"\n\n{messages.PREAMBLE}\n")
 
 
 @dataclass(frozen=True)
@@ -38,18 +40,19 @@ def prepare(caller: Caller, raw: bytes, conversation: str | None, settings: Sett
     except ValueError as error:
         raise InvalidInput(f"the body is not JSON: {error}") from None
     given = messages.checked(body)
+    conversation = validation.label("the conversation", conversation)
     scope = caller.scope(_user(body) if caller.own_scope is None else None)
     earlier, new = messages.turns(given)
     kept = messages.recent(given, settings.recent_turns)
-    shown = [*earlier, *new][-sum(map(len, messages.turns(kept))) :]
+    said = [*earlier, *new]
+    shown = said[len(said) - sum(map(len, messages.turns(kept))) :]
     block = scope.context(
-        _query([*earlier, *new]),
-        max_tokens=settings.chat_tokens,
+        _query(said),
+        max_tokens=max(1, settings.chat_tokens - _PREAMBLE_TOKENS),
         where=remembering.not_among(shown),
         learn=bool(new) and not caller.read_only,  # Once, not at each step of a tool loop.
     )
     body["messages"] = messages.with_memories(kept, block.text)
-    conversation = validation.label("the conversation", conversation)
     keeping = None if caller.read_only else scope
     return Exchange(to_json(body), block, keeping, conversation, earlier, new)
 

@@ -22,7 +22,7 @@ class Turn:
     role: str
     text: str
     opens: bool = False
-    """Nothing was said before it."""
+    """The user said it before anything else. A reply comes first only in a trimmed chat."""
 
     @property
     def mark(self) -> str:
@@ -55,7 +55,7 @@ def turns(messages: list[Message]) -> tuple[list[Turn], list[Turn]]:
     for message in messages:
         role = message.get("role")
         if role in ("user", "assistant") and (text := spoken(message.get("content"))):
-            found.append(Turn(role, text, opens=not found))
+            found.append(Turn(role, text, opens=not found and role == "user"))
         # A closing message of the assistant's is only the start of the reply, not an earlier one.
         if role == "assistant" and message is not messages[-1]:
             covered = len(found)

@@ -148,6 +148,7 @@ class _Relay(StreamingResponse):
                         await self._keep(streamed.turn())
                     yield chunk
         except Refusal as error:
+            await self._keep(streamed.turn())  # Before the client can retry.
             yield b"\n\ndata: " + refusals.response(error).body + b"\n\n"
         else:
             await self._keep(streamed.turn())

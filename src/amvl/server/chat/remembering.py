@@ -5,6 +5,7 @@ so a turn that was deleted does not come back with the next request.
 """
 
 import os
+import threading
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -19,6 +20,7 @@ _COMPARED_TURNS = 6
 _MATCHES = 256
 _RETRY = timedelta(minutes=10)  # Later, the same opening words begin another conversation.
 _EMBEDDED_CHARS = 4000  # A reply does not wait for the vectors of more.
+_LOCKS = [threading.Lock() for _ in range(64)]
 
 
 def not_among(turns: Sequence[Turn]) -> Where | None:
@@ -30,9 +32,15 @@ def not_among(turns: Sequence[Turn]) -> Where | None:
 def remember(
     scope: Scope, named: str | None, earlier: list[Turn], new: list[Turn], reply: Turn | None
 ) -> None:
-    added = [*new, reply] if reply else new
-    if not added:
-        return
+    if added := [*new, reply] if reply else new:
+        # A retry may finish together with its first try, and has to see what that stored.
+        with _LOCKS[hash((scope.name, added[0])) % len(_LOCKS)]:
+            _store(scope, named, earlier, new, added)
+
+
+def _store(
+    scope: Scope, named: str | None, earlier: list[Turn], new: list[Turn], added: list[Turn]
+) -> None:
     earlier = earlier[-_COMPARED_TURNS:]
     marks = [turn.mark for turn in (*earlier, *added[-_COMPARED_TURNS:])]
     matches = scope.page(where={FIELD: {"$in": marks}}, newest_first=True, limit=_MATCHES).memories
