@@ -91,7 +91,8 @@ class Gateway:
         """Whether this is an ordinary search that needs neither a model nor the network."""
         return (
             isinstance(body, arguments.Recall)
-            and (body.budget is body.scopes is body.where is None and body.k <= _FEW_HITS)
+            and (body.budget, body.scopes, body.where) == (None, None, None)
+            and body.k <= _FEW_HITS
             and self._store.searches_instantly(embedding=body.vector is None)
         )
 
