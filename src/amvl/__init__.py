@@ -28,6 +28,7 @@ __all__ = [
     "Store",
     "Vitals",
     "Work",
+    "copy",
     "open",
 ]
 
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
     from amvl import shapes as shapes
     from amvl.embedding import Embedder
     from amvl.engine.scope import Scope
-    from amvl.engine.store import Store, open
+    from amvl.engine.store import Store, copy, open
     from amvl.errors import (
         EmbedderMismatch,
         EmbeddingError,

@@ -10,3 +10,7 @@ def default() -> str:
     import platformdirs
 
     return str(platformdirs.user_data_path("amvl", False) / "memory.db")
+
+
+def is_url(target: str) -> bool:
+    return "://" in target

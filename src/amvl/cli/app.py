@@ -32,6 +32,7 @@ COMMANDS = {
     "check": "commands.upkeep:check",
     "maintain": "commands.upkeep:maintain",
     "reembed": "commands.upkeep:reembed",
+    "copy": "commands.copy:copy",
     "serve": "commands.serve:serve",
     "mcp": "commands.serve:mcp",
     "keys": "commands.keys:app",

@@ -22,7 +22,7 @@ Store = Annotated[
     Option(
         "--store",
         metavar="TARGET",
-        help="The store's file. By default $AMVL_STORE, else one in your data folder.",
+        help="A file or a postgresql:// URL. By default $AMVL_STORE, else one in your data folder.",
     ),
 ]
 Scope = Annotated[str, Option("--scope", metavar="NAME", help="Whose memories.")]

@@ -19,7 +19,7 @@ def locate(target: str | None) -> str:
 
 def is_missing(target: str | None) -> bool:
     named = locate(target)
-    if "://" in named:
+    if location.is_url(named):
         return False
     path = Path(os.path.expanduser(named))  # noqa: PTH111 - Path's raises for an unknown user.
     return not path.exists() or (path.is_file() and not path.stat().st_size)

@@ -56,7 +56,7 @@ def _fill(
         return 0, rows[:_FAILURES_IN_A_ROW][-1].seq if rows else 0
     texts = {row.seq: row.text for row in rows}
     with engine.database.write(wait=wait) as tx:
-        if (latest := scopes.load(tx, name)) is None or latest.id != scope.id:
+        if (latest := scopes.lock(tx, name)) is None or latest.id != scope.id:
             return 0, 0
         with editing(tx, latest, setup, engine.now()) as writer:
             # They may have been changed or deleted while the embedder ran.
@@ -120,9 +120,9 @@ def switch(engine: Engine, embedder: Embedder) -> None:
         engine.adopt(known, Vectoriser(known, embedder))
         return
     embedding.embed(embedder, ["A first text, to show that the embedder works."])
-    with engine.database.write() as tx:
+    with engine.database.write(whole_store=True) as tx:
         saved = engine.change_settings(tx, embedder=embedder.name, dim=dim)
-        for (scope,) in tx.rows("SELECT id FROM scopes"):
+        for (scope,) in tx.rows("SELECT id FROM scope_names"):
             scopes.clear_table(tx, "nodes", scope)
             scopes.clear_table(tx, "placements", scope)
             for table, change in (("entries", "vector = NULL"), ("memories", "pending = 1")):

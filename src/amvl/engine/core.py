@@ -1,5 +1,6 @@
 """What every operation on one open store shares."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -65,27 +66,32 @@ class Engine:
         self.own_policy = policy
         self.views = Views()
         self.activity = Activity()
-        self.rewards = RewardBuffer()
         self.wake: Callable[[], None] = lambda: None
         """Makes sure that background work is running."""
         self._clock = clock or time.time
         saved = self._load_or_create(embedder)
-        self._adopting = threading.Lock()
+        self.reset_in_child()
         self.setup = self._setup_for(saved, Vectoriser(saved, embedder))
         reset_after_fork(self)
 
     def reset_in_child(self) -> None:
         self.rewards = RewardBuffer()  # The parent will write its own.
+        self.holder = int.from_bytes(os.urandom(7))
+        """Names this handle in a lease."""
         self._adopting = threading.Lock()
 
     def _load_or_create(self, embedder: Embedder | None) -> Settings:
         with self.database.read() as tx:
             saved = settings.load(tx)
+            if settings.get(tx, settings.COPYING):
+                raise StorageError(
+                    f"the copy into {self.database.label} is unfinished; run `amvl copy` again"
+                )
         if saved is None:
             embedder = embedding.resolve("default" if embedder is None else embedder)
             policy = self.own_policy or Policy()
             first = Settings(1, embedder.name, dimensions(embedder), policy.to_json())
-            with self.database.write() as tx:
+            with self.database.write(whole_store=True) as tx:
                 if (saved := settings.load(tx)) is None:
                     settings.save(tx, saved := first)
         return saved

@@ -133,7 +133,7 @@ def delete_where(engine: Engine, name: str, clause: Clause | None) -> int:
 
 def erase(engine: Engine, name: str) -> int:
     with engine.database.write() as tx:
-        if (scope := scopes.load(tx, name)) is None:
+        if (scope := scopes.lock(tx, name)) is None:
             return 0
         scopes.erase(tx, scope)
     engine.views.forget(name)

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from functools import partial
 
-from amvl.engine import backfill, chores
+from amvl.engine import backfill, chores, leases
 from amvl.engine.core import Engine, Setup
 from amvl.engine.seating import enforce_caps, reseat
 from amvl.engine.writer import Writer, editing
@@ -26,11 +26,18 @@ def step(engine: Engine, now: int, budget: int = SLICE, *, wait: bool, embed: bo
         names = scopes.due(tx, now, 64)
     if not names:
         engine.activity.caught_up_at = time.monotonic()
+    tended = False
     for name in names:
         if budget <= 0:
             break
-        budget -= 1 + engine.run(partial(_tend, engine, name, now, budget, wait=wait, embed=embed))
-    return bool(names)
+        try:
+            if wait or leases.take(engine, name, now):
+                work = partial(_tend, engine, name, now, budget, wait=wait, embed=embed)
+                budget, tended = budget - 1 - engine.run(work), True
+        except Busy:
+            if wait or engine.database.is_local:  # There one lock covers every scope.
+                raise
+    return tended
 
 
 def run_to_end(engine: Engine) -> None:
@@ -63,7 +70,7 @@ def _flush(engine: Engine, most: int | None, setup: Setup, *, wait: bool) -> Non
             for (name, scope_id, seq), reward in taken.items():
                 by_scope.setdefault((name, scope_id), {})[seq] = reward
             for (name, scope_id), rewards in sorted(by_scope.items()):
-                if (scope := scopes.load(tx, name)) and scope.id == scope_id:
+                if (scope := scopes.lock(tx, name)) and scope.id == scope_id:
                     with editing(tx, scope, setup, engine.now()) as writer:
                         _reward(writer, rewards)
     except BaseException:
@@ -84,9 +91,11 @@ def _tend(
     embedded = embed and backfill.some(engine, setup, name, budget, wait=wait)
     # Not durable: if this is lost, it is simply due again.
     with engine.database.write(durable=False, wait=wait) as tx:
-        if (scope := scopes.load(tx, name)) is None:
+        if (scope := scopes.lock(tx, name)) is None:
             return 0
         with editing(tx, scope, setup, now) as writer:
+            if scope.holder == engine.holder:
+                scope.held_until = 0
             held = scope.live + scope.past
             done = chores.run(writer, budget)
             chores.schedule(writer, vectors_due=now if embedded else now + _RETRY_VECTORS)
@@ -108,7 +117,7 @@ def restand_all(engine: Engine) -> None:
 def _restand(engine: Engine, name: str, after: int, setup: Setup) -> int:
     """One slice. Returns where to go on from, or zero at the end."""
     with engine.database.write(durable=False) as tx:
-        if (scope := scopes.load(tx, name)) is None:
+        if (scope := scopes.lock(tx, name)) is None:
             return 0
         with editing(tx, scope, setup, engine.now()) as writer:
             rows = writer.memories.between(after, scope.next_entry, 16 * SLICE, backward=False)

@@ -1,12 +1,11 @@
 """`open` and `Store`."""
 
-import os
 import weakref
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from contextlib import closing
 from typing import Self, Unpack
 
-from amvl import embedding, location, validation
+from amvl import embedding, validation
 from amvl.embedding import Embedder
 from amvl.engine import backfill, checking, maintenance, options, recalling, vitals
 from amvl.engine.core import Engine
@@ -14,38 +13,14 @@ from amvl.engine.keys import Keys
 from amvl.engine.options import DEFAULT_MAX_TOKENS, SearchOptions
 from amvl.engine.scope import Scope
 from amvl.engine.worker import Worker
-from amvl.errors import InvalidInput
 from amvl.lifecycle import policy as policies
 from amvl.lifecycle.policy import Policy
 from amvl.records import Context, Recall, Vitals
+from amvl.storage import copying
 from amvl.storage import scopes as scope_rows
-from amvl.storage.database import Database
-from amvl.storage.sqlite import SqliteDatabase
-
-Target = str | os.PathLike[str] | None
+from amvl.storage.drivers import Target, connect
 
 _INSTANT_BUDGET = 65_536
-
-
-def connect(target: Target) -> Database:
-    if target is None:
-        target = location.default()
-    if not isinstance(target, str | os.PathLike):
-        raise validation.wrong_type("the store", "a path", target)
-    path = validation.string("the store's path", os.fsdecode(target))
-    if "://" in path:
-        raise InvalidInput(
-            f"{path.partition('://')[0]}:// is not a kind of store; give a file's path"
-        )
-    if path in ("", ":memory:"):
-        raise InvalidInput(
-            f"{path!r} is not a file's path; for a throwaway store, use a temporary file"
-        )
-    try:
-        expanded = Path(path).expanduser()
-    except RuntimeError:
-        raise InvalidInput(f"{path!r} begins with the home folder of an unknown user") from None
-    return SqliteDatabase(expanded)
 
 
 class Store:
@@ -88,7 +63,7 @@ class Store:
         engine, new = self._engine, policies.resolve(policy)
         maintenance.flush_rewards(engine, wait=True)
         old = engine.refresh()
-        with engine.database.write() as tx:
+        with engine.database.write(whole_store=True) as tx:
             engine.change_settings(tx, policy=new.to_json())
         engine.refresh()
         engine.drop_own_policy()
@@ -176,7 +151,8 @@ def open(
 ) -> Store:
     """Open a store, making it if need be.
 
-    `target` is a path; by default `$AMVL_STORE`, else one file in the user's data folder.
+    `target` is a path or a postgresql:// URL; by default `$AMVL_STORE`, else a file in the user's
+    data folder.
     `embedder` and `policy` default to those that the store was made with. A policy given for an
     existing store holds for this handle only. `clock` returns Unix seconds.
     """
@@ -190,3 +166,14 @@ def open(
     except BaseException:
         database.close()
         raise
+
+
+def copy(
+    source: Target, target: Target, *, progress: Callable[[int], None] = lambda done: None
+) -> int:
+    """Copy a whole store into a new or empty one, and return how many memories that holds.
+
+    Safe to interrupt: call it again. Until it has finished, the target cannot be opened.
+    """
+    with closing(connect(source)) as old, closing(connect(target)) as new:
+        return copying.copy(old, new, progress)

@@ -178,9 +178,10 @@ class Writer:
 def writing(engine: Engine, setup: Setup, name: str) -> Iterator[Writer]:
     """A durable transaction on a scope, which is made if it does not exist."""
     with engine.database.write() as tx:
-        scope = scopes.load(tx, name)
+        scope = scopes.lock(tx, name)
         if scope is None:
             scope = ScopeRow(name, settings.next_scope_id(tx), saved_settings(tx).generation)
+            scopes.create(tx, scope)
         with editing(tx, scope, setup, engine.now()) as writer:
             yield writer
         if scope.version == 0:  # Nothing was stored, so the scope does not begin.

@@ -63,14 +63,19 @@ def scan(
     if cut:
         work.exhaustive = False
         terms = [each.head.term for each in cut if each.head.term & LOW_BYTE == Shelf.LIVE]
+        counts: list[tuple[TermList, int]] = []
         for remaining in (look_up(reader, terms, [Shelf.EARNED]), cut):
             for index, each in enumerate(remaining):
                 count = min(each.head.total, min(left, reserve) // (len(remaining) - index))
-                if len(each.newest) < count * _SIZE:
-                    reader.keep_postings(each, read_newest(tx, scope, each.head, count, chunk_size))
-                body = each.newest[max(0, len(each.newest) - count * _SIZE) :]
-                bodies.setdefault(each.head.term & ~LOW_BYTE, []).append(body)
-                left -= len(body) // _SIZE
+                counts.append((each, count))
+                left -= count
+        short = [(each, count) for each, count in counts if len(each.newest) < count * _SIZE]
+        read = read_newest(tx, scope, [(each.head, count) for each, count in short], chunk_size)
+        for (each, _), body in zip(short, read, strict=True):
+            reader.keep_postings(each, body)
+        for each, count in counts:
+            body = each.newest[max(0, len(each.newest) - count * _SIZE) :]
+            bodies.setdefault(each.head.term & ~LOW_BYTE, []).append(body)
     work.postings += budget - left
     return _weigh(bodies, promise) if bodies else (NO_IDS, NO_FLOATS)
 

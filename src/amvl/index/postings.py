@@ -11,7 +11,7 @@ import numpy as np
 
 from amvl.arrays import Array, Ids, run_starts
 from amvl.index.shelves import Shelf
-from amvl.storage.database import Transaction
+from amvl.storage.database import Row, Transaction
 from amvl.text.terms import LOW_BYTE
 
 POSTING = np.dtype([("id", "<u4"), ("weight", "u1")])
@@ -38,27 +38,34 @@ def read_heads(tx: Transaction, scope: int, terms: Sequence[int]) -> list[Head]:
 
 
 def read_whole(tx: Transaction, scope: int, heads: Sequence[Head]) -> list[bytes]:
-    sealed: dict[int, list[bytes]] = {head.term: [] for head in heads}
-    for term, body in tx.rows(
-        f"""SELECT term, body FROM postings
+    chunks = tx.rows(
+        f"""SELECT term, upto, body FROM postings
         WHERE scope = ? AND term IN ? AND upto < {HEAD} ORDER BY term, upto""",
-        (scope, tx.many(list(sealed))),
-    ):
+        (scope, tx.many([head.term for head in heads])),
+    )
+    return _joined(heads, chunks)
+
+
+def read_newest(
+    tx: Transaction, scope: int, wanted: Sequence[tuple[Head, int]], chunk_size: int
+) -> list[bytes]:
+    """For each list, the chunks at its new end that hold about that many postings."""
+    parameters: list[int] = []
+    for head, count in wanted:
+        if (missing := min(count, head.total) - len(head.body) // POSTING.itemsize) > 0:
+            chunks = missing if count >= head.total else -(-missing // chunk_size)
+            parameters += scope, head.term, chunks
+    select = f"""SELECT * FROM (SELECT term, upto, body FROM postings
+        WHERE scope = ? AND term = ? AND upto < {HEAD} ORDER BY upto DESC LIMIT ?) AS newest"""
+    sql = " UNION ALL ".join([select] * (len(parameters) // 3))
+    return _joined([head for head, _ in wanted], sorted(tx.rows(sql, parameters)) if sql else [])
+
+
+def _joined(heads: Sequence[Head], chunks: list[Row]) -> list[bytes]:
+    sealed: dict[int, list[bytes]] = {head.term: [] for head in heads}
+    for term, _, body in chunks:
         sealed[term].append(body)
     return [b"".join([*sealed[head.term], head.body]) for head in heads]
-
-
-def read_newest(tx: Transaction, scope: int, head: Head, count: int, chunk_size: int) -> bytes:
-    """The chunks at the new end of a list that hold about `count` postings."""
-    body = head.body
-    if (missing := min(count, head.total) - len(body) // POSTING.itemsize) > 0:
-        chunks = tx.rows(
-            f"""SELECT body FROM postings WHERE scope = ? AND term = ? AND upto < {HEAD}
-            ORDER BY upto DESC LIMIT ?""",
-            (scope, head.term, missing if count >= head.total else -(-missing // chunk_size)),
-        )
-        body = b"".join([*(chunk for (chunk,) in reversed(chunks)), body])
-    return body
 
 
 class Lists:

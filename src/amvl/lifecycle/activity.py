@@ -9,7 +9,7 @@ Move = tuple[Tier, Tier]
 
 
 class Activity:
-    """Changed only under the write lock or by the one background thread, so it needs no lock."""
+    """Counts are not locked: threads that race may lose one, which a metric can afford."""
 
     def __init__(self) -> None:
         self.moves: Counter[Move] = Counter()

@@ -13,6 +13,11 @@ from amvl.arrays import Ids
 from amvl.errors import StorageError
 
 Row = tuple[Any, ...]
+KnownScopes = dict[str, int]
+"""The ids that names have had lately. Only a hint, which saves a lookup."""
+
+LOCK_WAIT_SECONDS = 120.0
+BRIEF_WAIT_SECONDS = 0.02
 
 
 class Busy(StorageError):
@@ -20,11 +25,16 @@ class Busy(StorageError):
 
 
 class Transaction(Protocol):
+    known_scopes: KnownScopes
+
+    def lock(self, scope: str) -> None:
+        """Keep other writers out of a scope until this write ends."""
+
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]: ...
 
     def run_many(self, sql: str, parameters: Iterable[Sequence[object]]) -> None: ...
 
-    def many(self, values: Ids | Sequence[int] | Sequence[str] | Sequence[bytes]) -> object:
+    def many(self, values: Ids | Sequence[int] | Sequence[str]) -> object:
         """The parameter for an `IN ?`."""
 
 
@@ -40,9 +50,12 @@ class Database(Protocol):
         """One snapshot. Never waits for a writer."""
 
     def write(
-        self, *, durable: bool = True, wait: bool = True
+        self, *, durable: bool = True, wait: bool = True, whole_store: bool = False
     ) -> AbstractContextManager[Transaction]:
-        """One atomic change. Without `wait`, raises `Busy` rather than queue for long."""
+        """One atomic change. Without `wait`, raises `Busy` rather than queue for long.
+
+        Unless it has the `whole_store`, it must `lock` each scope that it changes, in name order.
+        """
 
     def purge(self) -> None:
         """Remove the last copies of what has been deleted."""

@@ -35,3 +35,11 @@ def every(tx: Transaction) -> list[Key]:
 
 def delete(tx: Transaction, id: str) -> bool:
     return bool(tx.rows("DELETE FROM api_keys WHERE id = ? RETURNING id", (id,)))
+
+
+def copy(source: Transaction, target: Transaction) -> None:
+    columns = "digest, id, name, scopes, read_only, created_at"
+    target.run_many(
+        f"INSERT INTO api_keys ({columns}) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        source.rows(f"SELECT {columns} FROM api_keys"),
+    )

@@ -1,7 +1,7 @@
-"""SQLite connections for many threads, none of which is open across a fork.
+"""Connections for many threads, none of which is open across a fork.
 
-A child that inherits an open connection believes that it holds file locks which it does not, and
-so does every connection that it opens later. So a fork waits for running transactions and closes
+A child that inherits an open connection shares its socket or, with SQLite, believes that it holds
+file locks which it does not. So a fork waits for running transactions and closes
 everything; both processes then reconnect on demand.
 
 All pools share one lock, because one thread may be inside transactions on two stores. A thread
@@ -23,8 +23,6 @@ class Closable(Protocol):
 
 
 C = TypeVar("C", bound=Closable)
-
-_MAX_IDLE = 4
 
 
 class _Shared:
@@ -67,7 +65,8 @@ if hasattr(os, "register_at_fork"):
 class Pool(Generic[C]):
     """Connections by role. The last role named is closed last."""
 
-    def __init__(self, connect: Callable[[str], C], roles: tuple[str, ...]) -> None:
+    def __init__(self, connect: Callable[[str], C], roles: tuple[str, ...], most_idle: int) -> None:
+        self._most_idle = most_idle
         self._connect = connect
         self._idle: dict[str, list[C]] = {role: [] for role in roles}
         self._closed = False
@@ -99,7 +98,7 @@ class Pool(Generic[C]):
             if self._closed or _shared.forking:
                 _shared.changed.notify_all()
             if connection is not None:
-                if len(self._idle[role]) < _MAX_IDLE and not self._closed:
+                if len(self._idle[role]) < self._most_idle and not self._closed:
                     self._idle[role].append(connection)
                 else:
                     connection.close()

@@ -1,5 +1,6 @@
 """The tables, and the numbered migrations that make them. `docs/storage.md` explains each."""
 
+import re
 from collections.abc import Sequence
 
 from amvl.errors import StorageError
@@ -12,15 +13,17 @@ _FIRST = (
         digest TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL, scopes TEXT,
         read_only INTEGER NOT NULL, created_at BIGINT NOT NULL
     )""",
+    "CREATE TABLE scope_names (name {name} PRIMARY KEY, id BIGINT NOT NULL) {clustered}",
     """CREATE TABLE scopes (
-        name TEXT PRIMARY KEY, id BIGINT NOT NULL, version BIGINT NOT NULL,
+        scope {scope_key}, name TEXT NOT NULL, version BIGINT NOT NULL,
         generation BIGINT NOT NULL, next_entry BIGINT NOT NULL, next_node BIGINT NOT NULL,
         live BIGINT NOT NULL, past BIGINT NOT NULL, pending BIGINT NOT NULL,
-        entries BIGINT NOT NULL, next_end BIGINT, due_at BIGINT
-    ) {clustered}""",
+        entries BIGINT NOT NULL, next_end BIGINT, due_at BIGINT, holder BIGINT NOT NULL,
+        held_until BIGINT NOT NULL
+    )""",
     "CREATE INDEX scopes_by_due ON scopes (due_at) WHERE due_at IS NOT NULL",
     """CREATE TABLE memories (
-        slot {slot}, scope BIGINT NOT NULL, id TEXT NOT NULL,
+        slot {slot}, scope BIGINT NOT NULL, id {name} NOT NULL,
         value {float} NOT NULL, valued_at BIGINT NOT NULL, seat INTEGER NOT NULL,
         uses BIGINT NOT NULL, last_used_at BIGINT, volatility TEXT NOT NULL,
         standing {float} NOT NULL, seated_at BIGINT NOT NULL, earned INTEGER NOT NULL,
@@ -28,11 +31,11 @@ _FIRST = (
         at BIGINT NOT NULL, timed INTEGER NOT NULL, created_at BIGINT NOT NULL,
         expires_at BIGINT, superseded_at BIGINT, ends_at BIGINT, digest BIGINT,
         pending INTEGER NOT NULL, extra_first BIGINT NOT NULL, extra_count INTEGER NOT NULL,
-        key TEXT, speaker TEXT, conversation TEXT, depends_on TEXT, metadata TEXT,
+        key {name}, speaker TEXT, conversation {name}, depends_on TEXT, metadata TEXT,
         text TEXT NOT NULL {slot_key}
     )""",
-    "CREATE UNIQUE INDEX memories_by_id ON memories (scope, id)",
-    "CREATE INDEX memories_by_seat ON memories (scope, seat, standing)",
+    "CREATE UNIQUE INDEX memories_by_id ON memories (scope, id) {if_id}",
+    "CREATE INDEX memories_by_seat ON memories (scope, seat, standing) {if_seat}",
     "CREATE INDEX memories_by_digest ON memories (scope, digest) WHERE digest IS NOT NULL",
     "CREATE INDEX memories_by_key ON memories (scope, key, at, slot) WHERE key IS NOT NULL",
     """CREATE INDEX memories_by_conversation ON memories (scope, conversation, slot)
@@ -47,7 +50,7 @@ _FIRST = (
         PRIMARY KEY (scope, seq, number)
     )""",
     """CREATE TABLE dependencies (
-        scope BIGINT NOT NULL, parent TEXT NOT NULL, seq BIGINT NOT NULL,
+        scope BIGINT NOT NULL, parent {name} NOT NULL, seq BIGINT NOT NULL,
         PRIMARY KEY (scope, parent, seq)
     ) {clustered}""",
     """CREATE TABLE entries (
@@ -80,8 +83,23 @@ _FIRST = (
 MIGRATIONS: Sequence[Sequence[str]] = (_FIRST,)
 """Migration n takes a store from format n to n + 1. A released one is never edited."""
 
-SLOTTED_TABLES = ("memories", "entries", "nodes", "changes")
-KEYED_TABLES = ("revisions", "dependencies", "placements", "postings", "attributes", "blocks")
+KEYS = {
+    "memories": ("slot",),
+    "entries": ("slot",),
+    "nodes": ("slot",),
+    "changes": ("slot",),
+    "revisions": ("seq", "number"),
+    "dependencies": ("parent", "seq"),
+    "placements": ("shelf", "member"),
+    "postings": ("term", "upto"),
+    "attributes": ("field", "code", "seq"),
+    "blocks": ("field", "number"),
+}
+"""The tables that hold a scope's contents, each with the rest of its key."""
+SLOTTED_TABLES = tuple(table for table, key in KEYS.items() if key == ("slot",))
+SCOPED_TABLES = ("scopes", *KEYS)
+"""`scope` leads every key of these, so they can be sharded by it."""
+TABLES = ("settings", "api_keys", "scope_names", *SCOPED_TABLES)
 
 SLOT_BITS = 32
 SLOT_MASK = (1 << SLOT_BITS) - 1
@@ -94,6 +112,11 @@ def first_slot(scope: int) -> int:
 
 def slot_range(scope: int) -> tuple[int, int]:
     return first_slot(scope), first_slot(scope) + SLOT_MASK
+
+
+def columns(table: str) -> list[str]:
+    [definition] = (sql for sql in _FIRST if sql.startswith(f"CREATE TABLE {table} "))
+    return re.findall(r"[(,]\s*([a-z_]+) [A-Z{]", definition)
 
 
 def is_current(label: str, version: int) -> bool:

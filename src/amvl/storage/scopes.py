@@ -1,10 +1,12 @@
 """The row that describes a scope. Every request starts by reading it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from operator import attrgetter
+from typing import Any
 
 from amvl.storage import schema
-from amvl.storage.database import Transaction
+from amvl.storage.database import Row, Transaction
 
 FIRST_NODE = 16  # Lower numbers are for roots and the like.
 
@@ -27,18 +29,41 @@ class ScopeRow:
     """No live memory ends before this."""
     due_at: int | None = None
     """Maintenance has nothing to do before this."""
+    holder: int = 0
+    held_until: int = 0
+    """The lease on its maintenance."""
 
 
-_NAMES = [field.name for field in fields(ScopeRow)]
-_values = attrgetter(*_NAMES)
-_LOAD = f"SELECT {', '.join(_NAMES)} FROM scopes WHERE name = ?"
-_SAVE = f"""INSERT INTO scopes ({", ".join(_NAMES)}) VALUES ({", ".join("?" * len(_NAMES))})
-    ON CONFLICT (name) DO UPDATE SET {", ".join(f"{n} = excluded.{n}" for n in _NAMES[1:])}"""
+_values = attrgetter(*(field.name for field in fields(ScopeRow)))
+_COLUMNS = ["scope" if field.name == "id" else field.name for field in fields(ScopeRow)]
+_LOAD = f"SELECT {', '.join(_COLUMNS)} FROM scopes WHERE scope = ? AND name = ?"
+_SAVE = f"""INSERT INTO scopes ({", ".join(_COLUMNS)}) VALUES ({", ".join("?" * len(_COLUMNS))})
+    ON CONFLICT (scope) DO UPDATE SET {", ".join(f"{n} = excluded.{n}" for n in _COLUMNS[2:])}"""
+_MOST_KNOWN = 65_536
 
 
 def load(tx: Transaction, name: str) -> ScopeRow | None:
-    found = tx.rows(_LOAD, (name,))
-    return ScopeRow(*found[0]) if found else None
+    """By id, so that on a sharded database the row shares a snapshot with the scope's contents."""
+    known = tx.known_scopes
+    if (id := known.get(name)) is not None and (found := tx.rows(_LOAD, (id, name))):
+        return ScopeRow(*found[0])
+    known.pop(name, None)
+    for (id,) in tx.rows("SELECT id FROM scope_names WHERE name = ?", (name,)):
+        if len(known) >= _MOST_KNOWN:
+            known.clear()
+        known[name] = id
+        return next((ScopeRow(*row) for row in tx.rows(_LOAD, (id, name))), None)
+    return None
+
+
+def lock(tx: Transaction, name: str) -> ScopeRow | None:
+    """`load`, for a write."""
+    tx.lock(name)
+    return load(tx, name)
+
+
+def create(tx: Transaction, scope: ScopeRow) -> None:
+    tx.rows("INSERT INTO scope_names (name, id) VALUES (?, ?)", (scope.name, scope.id))
 
 
 def save(tx: Transaction, scope: ScopeRow) -> None:
@@ -46,7 +71,7 @@ def save(tx: Transaction, scope: ScopeRow) -> None:
 
 
 def names(tx: Transaction) -> list[str]:
-    return sorted(name for (name,) in tx.rows("SELECT name FROM scopes"))
+    return sorted(name for (name,) in tx.rows("SELECT name FROM scope_names"))
 
 
 def with_pending(tx: Transaction) -> dict[str, int]:
@@ -60,6 +85,28 @@ def due(tx: Transaction, now: int, limit: int) -> list[str]:
     return [name for (name,) in found]
 
 
+def page(
+    tx: Transaction,
+    table: str,
+    scope: int,
+    columns: str,
+    after: Sequence[Any],
+    limit: int,
+    *,
+    key: str | None = None,
+    where: str = "",
+) -> list[Row]:
+    """A scope's rows above `after` in the order of a unique `key`, by default the table's own."""
+    key = key or ", ".join(schema.KEYS[table])
+    if key == "slot":
+        table, (first, last) = f"{table} NOT INDEXED", schema.slot_range(scope)
+        where, after = f"{where} AND slot BETWEEN ? AND ?", (after[0] + 1 if after else first, last)
+    elif after:
+        where = f"{where} AND ({key}) > ({', '.join('?' * len(after))})"
+    sql = f"SELECT {columns} FROM {table} WHERE scope = ? {where} ORDER BY {key} LIMIT {limit}"
+    return tx.rows(sql, (scope, *after))
+
+
 def clear_table(tx: Transaction, table: str, scope: int) -> None:
     if table in schema.SLOTTED_TABLES:
         tx.rows(
@@ -71,6 +118,6 @@ def clear_table(tx: Transaction, table: str, scope: int) -> None:
 
 
 def erase(tx: Transaction, scope: ScopeRow) -> None:
-    for table in (*schema.SLOTTED_TABLES, *schema.KEYED_TABLES):
+    for table in schema.SCOPED_TABLES:
         clear_table(tx, table, scope.id)
-    tx.rows("DELETE FROM scopes WHERE name = ?", (scope.name,))
+    tx.rows("DELETE FROM scope_names WHERE name = ? AND id = ?", (scope.name, scope.id))

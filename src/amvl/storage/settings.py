@@ -1,8 +1,14 @@
 """What holds for a whole store: its embedder and its policy."""
 
+import os
 from dataclasses import astuple, dataclass, fields
 
 from amvl.storage.database import Transaction
+
+IDENTITY = "identity"
+LAST_SCOPE = "last_scope"
+COPYING = "copying"
+"""Set while a copy into this store is unfinished: the identity of its source."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +21,8 @@ class Settings:
 
 
 _NAMES = [field.name for field in fields(Settings)]
+_PUT = """INSERT INTO settings (name, value) VALUES (?, ?)
+    ON CONFLICT (name) DO UPDATE SET value = excluded.value"""
 
 
 def load(tx: Transaction) -> Settings | None:
@@ -24,12 +32,23 @@ def load(tx: Transaction) -> Settings | None:
     return Settings(int(saved["generation"]), saved["embedder"], int(saved["dim"]), saved["policy"])
 
 
+def get(tx: Transaction, name: str) -> str | None:
+    found = tx.rows("SELECT value FROM settings WHERE name = ?", (name,))
+    return str(found[0][0]) if found else None
+
+
+def put(tx: Transaction, name: str, value: str | None) -> None:
+    if value is None:
+        tx.rows("DELETE FROM settings WHERE name = ?", (name,))
+    else:
+        tx.rows(_PUT, (name, value))
+
+
 def save(tx: Transaction, settings: Settings) -> None:
-    tx.run_many(
-        """INSERT INTO settings (name, value) VALUES (?, ?)
-        ON CONFLICT (name) DO UPDATE SET value = excluded.value""",
-        zip(_NAMES, map(str, astuple(settings)), strict=True),
-    )
+    """Needs the whole store."""
+    tx.run_many(_PUT, zip(_NAMES, map(str, astuple(settings)), strict=True))
+    if get(tx, IDENTITY) is None:
+        put(tx, IDENTITY, os.urandom(16).hex())
     # A new policy may bring work forward.
     tx.rows("UPDATE scopes SET generation = ?, due_at = 0", (settings.generation,))
 
@@ -37,7 +56,7 @@ def save(tx: Transaction, settings: Settings) -> None:
 def next_scope_id(tx: Transaction) -> int:
     """Ids are never used twice, which tells an erased scope from its successor of the same name."""
     [(value,)] = tx.rows(
-        """INSERT INTO settings (name, value) VALUES ('last_scope', '1') ON CONFLICT (name)
+        f"""INSERT INTO settings (name, value) VALUES ('{LAST_SCOPE}', '1') ON CONFLICT (name)
         DO UPDATE SET value = CAST(CAST(settings.value AS BIGINT) + 1 AS TEXT) RETURNING value"""
     )
     return int(value)

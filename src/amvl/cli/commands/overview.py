@@ -13,7 +13,8 @@ def stats(
     with stores.open_existing(target) as store:
         counts = shapes.stats(store.scope(scope).stats())
         embedder = None if stores.is_missing(target) else store.embedder
-    about = {"store": stores.locate(target), "embedder": embedder, "scope": scope}
+        where = stores.locate(target) if embedder is None else store.location
+    about = {"store": where, "embedder": embedder, "scope": scope}
     if as_json:
         output.emit(about | counts)
     else:

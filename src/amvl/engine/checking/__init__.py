@@ -50,10 +50,11 @@ def _check_scope(tx: Transaction, scope: ScopeRow, saved: settings.Settings) -> 
 
 
 def _orphans(tx: Transaction) -> Iterator[str]:
-    if tx.rows("SELECT id FROM scopes GROUP BY id HAVING COUNT(*) > 1"):
-        yield "two scopes share an id"
-    for table in (*schema.SLOTTED_TABLES, *schema.KEYED_TABLES):
-        stray = "scope NOT IN (SELECT id FROM scopes)"
+    named = set(tx.rows("SELECT name, id FROM scope_names"))
+    if named != set(tx.rows("SELECT name, scope FROM scopes")):
+        yield "the scopes and their names disagree"
+    for table in schema.KEYS:
+        stray = f"NOT EXISTS (SELECT 1 FROM scopes WHERE scopes.scope = {table}.scope)"
         if table in schema.SLOTTED_TABLES:
             stray += f" OR slot >> {schema.SLOT_BITS} <> scope"
         if count := tx.rows(f"SELECT COUNT(*) FROM {table} WHERE {stray}")[0][0]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from amvl.arrays import Array
+from amvl.storage import scopes
 from amvl.storage.database import Row, Transaction
 
 PAGE = 2048
@@ -45,11 +46,7 @@ def pages(
     tx: Transaction, scope: int, table: str, key: str, rest: str = "", where: str = ""
 ) -> Iterator[list[Row]]:
     """A scope's rows in the order of `key`, a list of columns that is unique within the scope."""
-    width = key.count(",") + 1
-    select = f"SELECT {key}{rest and ', '}{rest} FROM {table} WHERE scope = ? {where}"
-    order = f"ORDER BY {key} LIMIT {PAGE}"
-    page = tx.rows(f"{select} {order}", (scope,))
-    while page:
+    columns, after = f"{key}{rest and ', '}{rest}", ()
+    while page := scopes.page(tx, table, scope, columns, after, PAGE, key=key, where=where):
         yield page
-        after = f"AND ({key}) > ({', '.join('?' * width)})"
-        page = tx.rows(f"{select} {after} {order}", (scope, *page[-1][:width]))
+        after = page[-1][: key.count(",") + 1]

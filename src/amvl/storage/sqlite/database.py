@@ -1,41 +1,31 @@
-"""The SQLite driver: one file in WAL mode, shared by threads and processes."""
+"""The file: its format, its transactions and its log."""
 
 import os
 import threading
-import time
-from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import apsw
 
-from amvl.arrays import Ids
 from amvl.errors import StorageError
 from amvl.forks import reset_after_fork
 from amvl.storage import schema
-from amvl.storage.courtesy import ALLOWANCE_SECONDS, Courtesy
-from amvl.storage.database import Busy, Row, Transaction
+from amvl.storage.database import (
+    BRIEF_WAIT_SECONDS,
+    LOCK_WAIT_SECONDS,
+    Busy,
+    KnownScopes,
+    Transaction,
+)
 from amvl.storage.pool import Pool, undisturbed
+from amvl.storage.sqlite.connection import OVERDUE_PAGES, PAGE_SIZE, WORDS, Connection, Writing
+from amvl.storage.sqlite.courtesy import Courtesy
 
 APPLICATION_ID = int.from_bytes(b"amvl")
-PAGE_SIZE = 4096
-LOCK_WAIT_SECONDS = 120.0
-_BRIEF_WAIT_SECONDS = 0.02
 _PURGE_WAIT_SECONDS = 1.0
+_IDLE_CONNECTIONS = 4
 _TIDY_PAGES = 2_000  # The background thread checkpoints a log this long.
-_OVERDUE_PAGES = 12_000  # A writer that outruns that thread does it itself.
-_CACHE_KB = {"read": 16_384, "write": 65_536, "checkpoint": 64}
-
-_WORDS = {
-    "slot": "INTEGER PRIMARY KEY",
-    "slot_key": "",
-    "blob": "BLOB",
-    "float": "REAL",
-    "clustered": "WITHOUT ROWID",
-}
 _CAUSES: dict[type[Exception], str] = {
     apsw.FullError: "the disk is full, and the change was not made",
     apsw.IOError: "the disk failed or is full",
@@ -44,103 +34,6 @@ _CAUSES: dict[type[Exception], str] = {
     apsw.NotADBError: "the file is not an amvl store",
     apsw.CorruptError: "the file is damaged or cut short",
 }
-
-
-@lru_cache(maxsize=512)
-def _dialect(sql: str) -> str:
-    # A slot includes its scope, and is a key by itself.
-    return sql.replace(" IN ?", " IN carray(?)").replace(
-        "CONFLICT (scope, slot)", "CONFLICT (slot)"
-    )
-
-
-class _Connection:
-    def __init__(self, path: Path, role: str) -> None:
-        self.raw = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)
-        self.patience = LOCK_WAIT_SECONDS
-        self.durable = True
-        self._waiting_since = 0.0
-        self._cursor = self.raw.cursor()
-        try:
-            self._configure(role)
-        except BaseException:
-            self.close()
-            raise
-
-    def _configure(self, role: str) -> None:
-        self.raw.set_busy_handler(self._keep_waiting)
-        self.raw.wal_autocheckpoint(0)
-        self.rows(
-            f"""PRAGMA secure_delete = ON; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;
-            PRAGMA cache_size = -{_CACHE_KB[role]};
-            PRAGMA journal_size_limit = {_OVERDUE_PAGES * PAGE_SIZE}"""
-        )
-
-    def _keep_waiting(self, tries: int) -> bool:
-        # SQLite's own handler backs off to 100 ms, which lets a busy writer starve the others.
-        if tries == 0:
-            self._waiting_since = time.monotonic()
-        time.sleep(0.0005)
-        return time.monotonic() - self._waiting_since < self.patience
-
-    def insist(self, action: Callable[[], object]) -> None:
-        """Wait for the few locks that SQLite does not call the busy handler for."""
-        deadline = time.monotonic() + self.patience
-        while True:
-            try:
-                action()
-                return
-            except apsw.BusyError:
-                if time.monotonic() >= deadline:
-                    raise
-                time.sleep(0.0005)
-
-    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        return self._cursor.execute(_dialect(sql), parameters).fetchall()
-
-    def run_many(self, sql: str, parameters: Iterable[Sequence[Any]]) -> None:
-        self._cursor.executemany(_dialect(sql), parameters)
-
-    def many(self, values: Ids | Sequence[int] | Sequence[str] | Sequence[bytes]) -> object:
-        if len(values) == 0:
-            return None
-        items: Any = values
-        if isinstance(items[0], str | bytes):
-            return apsw.carray(tuple(items))
-        return apsw.carray(array("q", items if type(items) is list else map(int, items)))
-
-    def finish(self) -> None:
-        """End whatever an error or an interrupt left open."""
-        if self.raw.in_transaction:
-            self.raw.execute("ROLLBACK")
-
-    def close(self) -> None:
-        self._cursor.close(force=True)
-        self.raw.set_busy_handler(None)
-        self.raw.close(force=True)
-
-
-class _Writing:
-    """A write transaction, which gives way to this process's readers between statements."""
-
-    def __init__(self, connection: _Connection, courtesy: Courtesy) -> None:
-        self._connection = connection
-        self._give_way = courtesy.give_way
-        courtesy.allowance = ALLOWANCE_SECONDS
-
-    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        self._give_way()
-        found = self._connection.rows(sql, parameters)
-        self._give_way()
-        return found
-
-    def run_many(self, sql: str, parameters: Iterable[Sequence[Any]]) -> None:
-        self._give_way()
-        self._connection.run_many(sql, parameters)
-        self._give_way()
-
-    def many(self, values: Ids | Sequence[int] | Sequence[str] | Sequence[bytes]) -> object:
-        return self._connection.many(values)
 
 
 class _Snapshot:
@@ -177,7 +70,8 @@ class SqliteDatabase:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self.label = str(self.path)
-        self.pool = Pool(self._connect, ("read", "write", "checkpoint"))
+        self._known_scopes = KnownScopes()
+        self.pool = Pool(self._connect, ("read", "write", "checkpoint"), _IDLE_CONNECTIONS)
         self.reset_in_child()
         reset_after_fork(self)
         try:
@@ -200,14 +94,14 @@ class SqliteDatabase:
             return Busy(f"{self.label}: another process has held the write lock for too long")
         return StorageError(f"{self.label}: {_CAUSES.get(type(error), 'SQLite failed')} ({error})")
 
-    def _connect(self, role: str) -> _Connection:
+    def _connect(self, role: str) -> Connection:
         try:
-            return _Connection(self.path, role)
+            return Connection(self.path, role, self._known_scopes)
         except apsw.Error as error:
             raise self.translate(error) from error
 
     @contextmanager
-    def _borrow(self, role: str, patience: float = LOCK_WAIT_SECONDS) -> Iterator[_Connection]:
+    def _borrow(self, role: str, patience: float = LOCK_WAIT_SECONDS) -> Iterator[Connection]:
         connection = self.pool.borrow(role)
         connection.patience = patience
         try:
@@ -252,7 +146,7 @@ class SqliteDatabase:
             with self.write() as tx:
                 # Read again: another process, perhaps of a newer amvl, may have got here first.
                 if not schema.is_current(self.label, found := self._format(tx)):
-                    version = schema.migrate(tx, found, _WORDS)
+                    version = schema.migrate(tx, found, WORDS)
                     tx.rows(f"PRAGMA application_id = {APPLICATION_ID}")
                     tx.rows(f"PRAGMA user_version = {version}")
 
@@ -265,8 +159,10 @@ class SqliteDatabase:
         return _Snapshot(self)
 
     @contextmanager
-    def write(self, *, durable: bool = True, wait: bool = True) -> Iterator[Transaction]:
-        patience = LOCK_WAIT_SECONDS if wait else _BRIEF_WAIT_SECONDS
+    def write(
+        self, *, durable: bool = True, wait: bool = True, whole_store: bool = False
+    ) -> Iterator[Transaction]:
+        patience = LOCK_WAIT_SECONDS if wait else BRIEF_WAIT_SECONDS
         lock = self._write_lock
         if not lock.acquire(timeout=patience):
             raise Busy(f"{self.label}: another thread has held the write lock for too long")
@@ -277,10 +173,10 @@ class SqliteDatabase:
                     connection.durable = durable
                 connection.raw.set_wal_hook(self._note_log_length)
                 connection.rows("BEGIN IMMEDIATE")
-                yield _Writing(connection, self.courtesy)
+                yield Writing(connection, self.courtesy)
                 connection.rows("COMMIT")
-            if self._log_pages > _OVERDUE_PAGES:
-                self._checkpoint(apsw.SQLITE_CHECKPOINT_RESTART, _BRIEF_WAIT_SECONDS)
+            if self._log_pages > OVERDUE_PAGES:
+                self._checkpoint(apsw.SQLITE_CHECKPOINT_RESTART, BRIEF_WAIT_SECONDS)
         finally:
             lock.release()
 
@@ -321,10 +217,10 @@ class SqliteDatabase:
             # The first pass does the bulk without stopping writers.
             self._checkpoint(apsw.SQLITE_CHECKPOINT_PASSIVE, 0)
             if self._purge_due:
-                self.purge(_BRIEF_WAIT_SECONDS)
+                self.purge(BRIEF_WAIT_SECONDS)
             else:
-                self._checkpoint(apsw.SQLITE_CHECKPOINT_RESTART, _BRIEF_WAIT_SECONDS)
+                self._checkpoint(apsw.SQLITE_CHECKPOINT_RESTART, BRIEF_WAIT_SECONDS)
 
     def close(self) -> None:
-        self.purge(_BRIEF_WAIT_SECONDS if self._purge_due else 0)
+        self.purge(BRIEF_WAIT_SECONDS if self._purge_due else 0)
         self.pool.close()

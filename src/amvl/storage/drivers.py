@@ -1,0 +1,38 @@
+"""From what a caller names to an open database."""
+
+import os
+import re
+from pathlib import Path
+
+from amvl import location, validation
+from amvl.errors import InvalidInput
+from amvl.storage.database import Database
+from amvl.storage.sqlite.database import SqliteDatabase
+
+Target = str | os.PathLike[str] | None
+
+# Taken for a file's name, these would put a password in messages and on the disk.
+_MISTYPED = re.compile(r"\s*postgres(ql)?:|.*\bpassword\s*=", re.IGNORECASE)
+
+
+def connect(target: Target) -> Database:
+    if target is None:
+        target = location.default()
+    if not isinstance(target, str | os.PathLike):
+        raise validation.wrong_type("the store", "a path or a URL", target)
+    named = validation.string("the store's path", os.fsdecode(target))
+    if named.startswith(("postgresql://", "postgres://")):
+        from amvl.storage.postgres.database import PostgresDatabase
+
+        return PostgresDatabase(named)
+    if location.is_url(named) or _MISTYPED.match(named):
+        raise InvalidInput("that is not a kind of store; give a file's path or a postgresql:// URL")
+    if named in ("", ":memory:"):
+        raise InvalidInput(
+            f"{named!r} is not a file's path; for a throwaway store, use a temporary file"
+        )
+    try:
+        expanded = Path(named).expanduser()
+    except RuntimeError:
+        raise InvalidInput(f"{named!r} begins with the home folder of an unknown user") from None
+    return SqliteDatabase(expanded)

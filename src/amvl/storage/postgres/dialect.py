@@ -1,0 +1,62 @@
+"""The shared queries in PostgreSQL's words, and the plans that they must get."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import count
+
+from amvl.storage import schema
+
+SCHEMA = "amvl"
+WORDS = {
+    "slot": "BIGINT NOT NULL",
+    "slot_key": ", PRIMARY KEY (scope, slot)",
+    "scope_key": "BIGINT PRIMARY KEY",
+    "blob": "BYTEA",
+    "float": "DOUBLE PRECISION",
+    "clustered": "",
+    "name": 'TEXT COLLATE "C"',
+    # True of every row, but it keeps the planner from using the index for the scope alone.
+    "if_id": "WHERE id IS NOT NULL",
+    "if_seat": "WHERE seat IS NOT NULL",
+}
+# Every query has an index that bounds it. No estimate may talk the planner out of using that.
+PLANNING = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off"
+
+_TABLE = re.compile(rf"\b(FROM|INTO|UPDATE|TABLE|ON) ({'|'.join(schema.TABLES)})\b")
+_HINT = re.compile(r"\s(?:NOT INDEXED|INDEXED BY \w+)")
+_ROW = re.compile(r"VALUES \([?,\s]+\)")
+_BLOBS = {"nodes": ["body"], "postings": ["body"], "blocks": ["body"], "changes": ["body"]}
+
+
+def plain(sql: str) -> str:
+    """Parameters are still `?`."""
+    return _TABLE.sub(rf"\1 {SCHEMA}.\2", _HINT.sub("", sql)).replace(" IN ?", " = ANY(?)")
+
+
+def _number(sql: str) -> bytes:
+    numbers = count(1)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", plain(sql)).encode()
+
+
+numbered = lru_cache(maxsize=512)(_number)
+
+
+def inserts_one_row(sql: str) -> bool:
+    return _ROW.search(sql) is not None
+
+
+@lru_cache(maxsize=256)
+def for_rows(sql: str, rows: int) -> bytes:
+    """An insert of one row as an insert of many, which is several times quicker."""
+    return _number(_ROW.sub(lambda row: f"VALUES {','.join([row[0][7:]] * rows)}", sql))
+
+
+def tuning() -> Iterator[str]:
+    for table in schema.SCOPED_TABLES:
+        # Statistics would say that a scope which has grown since is tiny, and cheap to scan.
+        yield f"ALTER TABLE {table} ALTER scope SET STATISTICS 0"
+        yield f"ALTER TABLE {table} SET (toast_tuple_target = 8160)"
+    for table, columns in _BLOBS.items():
+        for column in columns:  # They do not compress, and trying is slow.
+            yield f"ALTER TABLE {table} ALTER {column} SET STORAGE EXTERNAL"

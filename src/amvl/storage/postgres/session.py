@@ -1,0 +1,106 @@
+"""One connection, and the transaction on it.
+
+A pooler may give each transaction another server connection, so nothing here outlives one: no
+prepared statement, setting or lock. `BEGIN` travels with the first query, to save a round trip.
+"""
+
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+from itertools import chain, islice
+from typing import Any
+
+import psycopg
+from psycopg.pq import TransactionStatus
+from psycopg.sql import quote
+
+from amvl.arrays import Ids
+from amvl.storage.database import KnownScopes, Row
+from amvl.storage.postgres import dialect
+from amvl.storage.postgres.address import Address
+
+_ROWS_AT_ONCE = 256
+_STORE_LOCK = int.from_bytes(b"amvl")
+
+
+class Session:
+    def __init__(self, address: Address, known_scopes: KnownScopes) -> None:
+        self.known_scopes = known_scopes
+        self.round_trips = 0
+        self._address = address
+        self._opening = ""
+        self._connect()
+
+    def _connect(self) -> None:
+        options: dict[str, Any] = self._address.options
+        self._raw = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
+        self._cursor = psycopg.RawCursor(self._raw)
+        self._proven = True
+
+    def begin_read(self) -> None:
+        self._opening = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {dialect.PLANNING};"
+
+    def begin_write(self, patience: float, *, whole_store: bool) -> None:
+        self._opening = f"""BEGIN ISOLATION LEVEL READ COMMITTED; {dialect.PLANNING};
+            SET LOCAL lock_timeout = {round(patience * 1000)};
+            SET LOCAL idle_in_transaction_session_timeout = '60s';
+            SELECT pg_advisory_xact_lock{"" if whole_store else "_shared"}({_STORE_LOCK}, 0);"""
+
+    def lock(self, scope: str) -> None:
+        number = int.from_bytes(blake2b(scope.encode(), digest_size=8).digest(), signed=True)
+        self.rows("SELECT pg_advisory_xact_lock(?)", (number,))
+
+    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        if self._opening:
+            self._open_with(sql, parameters)
+        else:
+            self._send(dialect.numbered(sql), parameters)
+        result = self._cursor.pgresult
+        return self._cursor.fetchall() if result is not None and result.nfields else []
+
+    def _send(self, sql: bytes, parameters: Sequence[Any] | None, *, binary: bool = True) -> None:
+        self.round_trips += 1
+        self._cursor.execute(sql, parameters, binary=binary)
+
+    def _open_with(self, sql: str, parameters: Sequence[Any]) -> None:
+        # Several statements in one message cannot take parameters, so libpq quotes them instead.
+        values = [*(quote(value, self._raw) for value in parameters), ""]
+        parts = zip(dialect.plain(sql).split("?"), values, strict=True)
+        script, self._opening = "".join([self._opening, *chain(*parts)]).encode(), ""
+        try:
+            self._send(script, None, binary=False)
+        except psycopg.OperationalError:
+            if self._proven or not self._raw.closed:
+                raise
+            self._connect()  # It died while idle, as in a restart, and nothing was committed.
+            self._send(script, None, binary=False)
+        self._cursor.set_result(-1)
+
+    def run_many(self, sql: str, parameters: Iterable[Sequence[Any]]) -> None:
+        if self._opening:
+            self._open_with("SELECT 1", ())
+        remaining = iter(parameters)
+        while rows := list(islice(remaining, _ROWS_AT_ONCE)):
+            if len(rows) == 1:
+                self._send(dialect.numbered(sql), rows[0])
+            elif dialect.inserts_one_row(sql):
+                self._send(dialect.for_rows(sql, len(rows)), list(chain(*rows)))
+            else:
+                self.round_trips += 1
+                self._cursor.executemany(dialect.numbered(sql), rows)
+
+    def many(self, values: Ids | Sequence[int] | Sequence[str]) -> object:
+        if len(values) and isinstance(values[0], str):
+            return list(values)
+        return f"{{{','.join(map(str, values))}}}"  # Far quicker than psycopg's walk over a list.
+
+    def end(self, how: bytes) -> None:
+        self._opening, self._proven = "", False
+        if not self.is_idle:
+            self._send(how, None, binary=False)
+
+    @property
+    def is_idle(self) -> bool:
+        return self._raw.pgconn.transaction_status == TransactionStatus.IDLE
+
+    def close(self) -> None:
+        self._raw.close()

@@ -1,0 +1,1 @@
+"""The SQLite driver: one file in WAL mode, shared by threads and processes."""
