@@ -1,11 +1,12 @@
 """Fixtures for every test. A store opened through them is checked when its test ends."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import pytest
+from cluster import Cluster
 from support import Clock, WordEmbedder
 
 import amvl
@@ -16,10 +17,21 @@ def _away_from_the_real_store(monkeypatch: pytest.MonkeyPatch, tmp_path: Path) -
     monkeypatch.setenv("AMVL_STORE", str(tmp_path / "default.db"))
 
 
-@pytest.fixture
-def target(tmp_path: Path) -> str:
-    """Where a fresh store can be made."""
-    return str(tmp_path / "store.db")
+@pytest.fixture(scope="session")
+def cluster() -> Iterator[Cluster]:
+    with closing(Cluster()) as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def target(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[str]:
+    """Where a fresh store can be made. A test that uses it runs once on each back end."""
+    if request.param == "sqlite":
+        yield str(tmp_path / "store.db")
+    else:
+        cluster = request.getfixturevalue("cluster")
+        yield (url := cluster.new_database())
+        cluster.drop_database(url)
 
 
 @pytest.fixture

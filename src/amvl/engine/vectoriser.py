@@ -1,5 +1,6 @@
 """A handle's embedder, and what happens when it fails."""
 
+import atexit
 import threading
 import time
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from amvl.storage.settings import Settings
 
 _SLOW_FAILURE_SECONDS = 1.0
 _PAUSE_SECONDS = 30.0
+_LOADING_SECONDS = 1.5
 
 
 def mismatch(settings: Settings, given: str) -> EmbedderMismatch:
@@ -65,7 +67,10 @@ class Vectoriser:
 
         name = self._settings.embedder
         if embedding.is_builtin(name) and not name.startswith("openai:"):
-            threading.Thread(target=load, name="amvl-warm-up", daemon=True).start()
+            thread = threading.Thread(target=load, name="amvl-warm-up", daemon=True)
+            thread.start()
+            # Python aborts if it shuts down while a model loads. A download it can abandon.
+            atexit.register(thread.join, _LOADING_SECONDS)
 
     def resume(self) -> None:
         self._paused, self.last_failure = (0.0, ""), ""

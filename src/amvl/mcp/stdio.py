@@ -1,10 +1,8 @@
 """`amvl mcp`: only JSON-RPC reaches stdout, and the process ends when stdin does."""
 
 import asyncio
-import atexit
 import os
 import sys
-import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from io import TextIOWrapper
@@ -41,14 +39,6 @@ def serve(caller: Caller, started: Callable[[], None]) -> None:
         # stopped, and every write that was acknowledged is already durable.
         os._exit(0)
     threads.shutdown()
-    atexit.register(_skip_teardown)  # By then the store has been closed.
-
-
-def _skip_teardown() -> None:
-    """A model that is still loading in native code aborts the process as Python shuts down."""
-    if any(thread.daemon for thread in threading.enumerate()):
-        sys.stderr.flush()
-        os._exit(0)
 
 
 def _take_stdout() -> TextIOWrapper:

@@ -28,14 +28,17 @@ _BODY_SECONDS = 60
 _FEW_HITS = 64
 
 
+def _decoded(raw: bytes, what: str) -> str:
+    try:
+        return unquote_to_bytes(raw).decode()
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{what} must be percent-encoded UTF-8") from None
+
+
 def header_text(request: Request, name: str) -> str | None:
     """A header is ASCII, so other text travels in it percent-encoded."""
-    if (value := request.headers.get(name)) is None:
-        return None
-    try:
-        return unquote_to_bytes(value.encode("latin-1")).decode()
-    except UnicodeDecodeError:
-        raise InvalidInput(f"the {name} header must be percent-encoded UTF-8") from None
+    value = request.headers.get(name)
+    return None if value is None else _decoded(value.encode("latin-1"), f"the {name} header")
 
 
 class Gateway:
@@ -118,7 +121,10 @@ def _secret(request: Request) -> str:
 
 
 def _named_scope(request: Request) -> str | None:
-    names = set(request.query_params.getlist("scope")) if request.scope["query_string"] else set()
+    names = set()
+    if query := request.scope["query_string"]:
+        _decoded(query, "the query string")  # Or two names could decode to one.
+        names.update(request.query_params.getlist("scope"))
     if (header := header_text(request, SCOPE_HEADER)) is not None:
         names.add(header)
     if len(names) > 1:

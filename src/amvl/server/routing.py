@@ -89,6 +89,8 @@ class Operation:
                     given["body"] = hints["body"].model_validate_json(body, strict=True)
                 if "query" in hints:
                     given["query"] = hints["query"].model_validate(dict(request.query_params))
+                elif request.scope["query_string"]:  # A mistyped scope must not mean the default.
+                    arguments.Scoped.model_validate(dict(request.query_params))
             except ValidationError as error:
                 raise arguments.refusal(error) from None
             return given
