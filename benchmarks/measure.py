@@ -12,7 +12,7 @@ from typing import Any
 
 from amvl.bench import datasets, timing, vectors
 from amvl.bench.datasets import Question
-from systems import BASELINE
+from systems import BASELINE, ON_POSTGRES
 from worker import Action, Query, Sample, Subject, Worker
 
 Row = dict[str, Any]
@@ -21,7 +21,7 @@ Say = Callable[[str], None]
 _QUERIES, _WARM_UP, _END_TO_END, _ADDS, _BLOCK = 3000, 500, 400, 300, 100
 _SIDE_SHARE = 0.4  # Of the cap, for every phase but the engine's searches.
 # Not `amvl-learning`: it writes its rewards in the background, which would be in a peer's turn.
-_TAKE_TURNS = ("amvl", "chroma", "lancedb")
+_TAKE_TURNS = ("amvl", "chroma", "lancedb", *ON_POSTGRES)
 _FILTERED = ("amvl", "chroma")
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 import time
 from functools import partial
@@ -14,6 +15,7 @@ import plot
 import systems
 import tables
 from amvl.bench import timing
+from systems.base import SERVER_VARIABLE
 
 _SMALLEST = 1000  # Room for one conversation.
 _MEM0_LARGEST = 10_000
@@ -23,6 +25,7 @@ _PACKAGES = {
     "lancedb",
     "langgraph-checkpoint-sqlite",
     "mem0ai",
+    "pgvector",
     "qdrant-client",
     "sqlite-vec",
 }
@@ -37,12 +40,15 @@ def _arguments() -> argparse.Namespace:
     add("--embedder", choices=("default", "fast"), default="default")
     add("--system", choices=systems.NAMES, action="append", help="repeatable; by default, all")
     add("--cap", type=float, default=25, help="seconds of engine searches for each system")
+    add("--postgres", metavar="URL", help="a superuser on a server that has pgvector")
     add("--out", type=Path, required=True, help="folder for peers.json and peers.png")
     arguments = parser.parse_args()
     if arguments.size < _SMALLEST:
         parser.error(f"--size must be at least {_SMALLEST}")
     if not arguments.cap > 0:
         parser.error("--cap must be more than 0")
+    if not arguments.postgres and set(arguments.system or ()) & set(systems.ON_POSTGRES):
+        parser.error("those systems need --postgres")
     return arguments
 
 
@@ -54,6 +60,10 @@ def main() -> None:
     given = _arguments()
     names = [name for name in systems.NAMES if name in (given.system or systems.NAMES)]
     skipped = {}
+    if given.postgres:
+        os.environ[SERVER_VARIABLE] = given.postgres
+    else:
+        names = [name for name in names if name not in systems.ON_POSTGRES]
     if not given.system and given.size > _MEM0_LARGEST:
         names.remove("mem0")
         skipped["mem0"] = f"it commits row by row, so above {_MEM0_LARGEST:,} a load takes minutes"

@@ -14,6 +14,7 @@ from typing import Any, Literal, cast
 import systems
 from amvl import embedding
 from amvl.arrays import Floats
+from amvl.bench import scratch
 from systems.base import Filterable, Hits
 
 Action = Literal["search", "embed_and_search", "add"]
@@ -54,8 +55,9 @@ class Subject:
         ids = self._system.load(items, vectors)
         seconds = time.perf_counter() - started
         self._positions = {id: position for position, id in enumerate(ids)}
-        size = sum(path.stat().st_size for path in self._folder.rglob("*") if path.is_file())
-        return {"load_per_second": len(items) / seconds, "disk_mb": size / 1e6}
+        files = [str(path) for path in self._folder.rglob("*") if path.is_file()]
+        size = sum(map(scratch.megabytes, files or [self._system.target]))
+        return {"load_per_second": len(items) / seconds, "disk_mb": size}
 
     def start_filtering(self, data: Path) -> None:
         cast(Filterable, self._system).start_filtering(*pickle.loads(data.read_bytes()))

@@ -13,7 +13,11 @@ _ADAPTERS = {
     "lancedb": ("lance_store", "Lance"),
     "langgraph": ("langgraph_store", "LangGraph"),
     "mem0": ("mem0_store", "Mem0"),
+    "amvl-postgres": ("amvl_store", "PostgresAmvl"),
+    "pgvector": ("pgvector_store", "PgVector"),
+    "pgvector-any-word": ("pgvector_store", "PgVectorAnyWord"),
 }
+ON_POSTGRES = ("amvl-postgres", "pgvector", "pgvector-any-word")
 NAMES = tuple(_ADAPTERS)
 
 

@@ -1,21 +1,26 @@
 """amvl with its default policy and budget."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 import amvl
 from amvl.arrays import Floats
+from amvl.bench import scratch
 from amvl.bench.datasets import Item
-from systems.base import TAG, Hits, K
+from systems.base import TAG, Hits, K, postgres_server
 
 
 class Amvl:
     learn = False
 
     def __init__(self, folder: Path, embedder: str, dim: int) -> None:
-        self._path = folder / "amvl.db"
-        self._store = amvl.open(self._path, embedder=embedder)
+        self.target = self._place(folder)
+        self._store = amvl.open(self.target, embedder=embedder)
         self._scope = self._store.scope("memories")
         self._where: dict[str, str] | None = None
+
+    def _place(self, folder: Path) -> str:
+        return str(folder / "amvl.db")
 
     def load(self, items: list[Item], vectors: Floats) -> list[str]:
         ids = self._scope.add_many(
@@ -23,7 +28,8 @@ class Amvl:
         )
         self._store.maintain()  # Deferred work is part of loading, not of a peer's turn.
         self._store.close()  # Folds the log into the file, or its size would count by chance.
-        self._store = amvl.open(self._path)
+        scratch.settle(self.target)
+        self._store = amvl.open(self.target)
         self._scope = self._store.scope(self._scope.name)
         return ids
 
@@ -44,3 +50,13 @@ class Amvl:
 
 class LearningAmvl(Amvl):
     learn = True
+
+
+class PostgresAmvl(Amvl):
+    def _place(self, folder: Path) -> str:
+        self._stack = ExitStack()
+        return self._stack.enter_context(scratch.store(postgres_server()))
+
+    def close(self) -> None:
+        with self._stack:
+            super().close()

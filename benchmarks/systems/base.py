@@ -1,5 +1,6 @@
 """What the benchmark asks of a system."""
 
+import os
 from typing import Protocol
 
 from amvl.arrays import Floats
@@ -10,6 +11,13 @@ TAG = {"user": "ada"}
 
 Hits = list[tuple[str, str]]
 """Ids and texts, best first."""
+
+
+SERVER_VARIABLE = "AMVL_BENCH_POSTGRES"
+
+
+def postgres_server() -> str:
+    return os.environ[SERVER_VARIABLE]
 
 
 class System(Protocol):

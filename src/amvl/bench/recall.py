@@ -1,6 +1,5 @@
 """`amvl bench recall`: does the right memory come back?"""
 
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
@@ -8,7 +7,7 @@ from typing import Any
 
 import amvl
 from amvl.arrays import Floats
-from amvl.bench import datasets, vectors
+from amvl.bench import datasets, scratch, vectors
 from amvl.bench.datasets import Corpus, Question
 from amvl.bench.tables import Table
 
@@ -102,13 +101,18 @@ def _paraphrases(store: amvl.Store, corpus: Corpus) -> dict[str, Any]:
 
 
 def run(
-    locomo: Path, paraphrase: Path | None, embedder: str, policy: str, say: Callable[[str], None]
+    locomo: Path,
+    paraphrase: Path | None,
+    embedder: str,
+    policy: str,
+    say: Callable[[str], None],
+    server: str | None = None,
 ) -> dict[str, Any]:
     conversations = datasets.locomo(locomo)
     report: dict[str, Any] = {"embedder": embedder, "policy": policy}
     with (
-        tempfile.TemporaryDirectory() as folder,
-        amvl.open(Path(folder, "bench.db"), embedder=embedder, policy=policy) as store,
+        scratch.store(server) as target,
+        amvl.open(target, embedder=embedder, policy=policy) as store,
     ):
         scores = []
         for corpus in conversations:

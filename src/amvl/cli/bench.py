@@ -18,12 +18,13 @@ def recall(
     ] = None,
     embedder: options.BenchEmbedder = "default",
     policy: Annotated[str, Option(metavar="PRESET", help="The policy to score.")] = "default",
+    postgres: options.Postgres = None,
     as_json: options.Json = False,
 ) -> None:
     """Score recall@10 on LoCoMo and on paraphrases."""
     from amvl.bench import recall as benchmark
 
-    report = benchmark.run(locomo, paraphrase, embedder, policy, output.running)
+    report = benchmark.run(locomo, paraphrase, embedder, policy, output.running, postgres)
     output.tables(report, benchmark.tables(report), as_json=as_json)
 
 
@@ -52,6 +53,7 @@ def scale(
     queries: Annotated[int, Option(metavar="N", min=20, help="For each latency figure.")] = 2000,
     timing: Annotated[bool, Option(help="With --no-timing, measure retention alone.")] = True,
     embedder: options.BenchEmbedder = "fast",
+    postgres: options.Postgres = None,
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> None:
@@ -69,6 +71,7 @@ def scale(
         batch,
         scopes if timing else 0,
         queries if timing else 0,
+        postgres,
     )
     if out is not None:
         out.mkdir(parents=True, exist_ok=True)  # Fail now, not after the run.

@@ -81,3 +81,7 @@ Locomo = Annotated[Path, Option(metavar="PATH", help="LoCoMo's JSON file.")]
 Filler = Annotated[Path, Option(metavar="PATH", help="Lines of text, plain or .xz.")]
 BenchEmbedder = Annotated[str, Option("--embedder", metavar="NAME", help="Makes the vectors.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write the report and its plots here.")]
+Postgres = Annotated[
+    str | None,
+    Option(metavar="URL", help="Use scratch databases on this server, as a superuser, not files."),
+]

@@ -1,12 +1,11 @@
 """Builds a store, serves it, and runs each phase."""
 
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import amvl
 from amvl.access import DEFAULT_SCOPE
-from amvl.bench import datasets, remote, timing, vectors
+from amvl.bench import datasets, remote, scratch, timing, vectors
 from amvl.bench.gateway import phases
 from amvl.bench.gateway.phases import Figures
 from amvl.bench.tables import Table
@@ -27,9 +26,8 @@ def run(
     locomo: Path, filler: Path, size: int, seconds: float, say: Callable[[str], None]
 ) -> Figures:
     report: Figures = {"machine": timing.machine(), "size": size, "seconds": seconds}
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch.store() as path:
         say(f"a load of {size:,} memories")
-        path = str(Path(folder, "bench.db"))
         queries = timing.in_fresh_process(_build, path, locomo, filler, size)
         with remote.serving(path) as server:
             say("one client")

@@ -1,15 +1,14 @@
 """What the runner needs from a memory service, and that service in this process."""
 
-import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Protocol
 
 import amvl
 from amvl.arrays import Floats
+from amvl.bench import scratch
 from amvl.bench.datasets import Item
 from amvl.bench.paper.workload import Workload
 from amvl.records import Hit, Stats, Work
@@ -45,7 +44,7 @@ class Client(Protocol):
 
 
 class LocalClient:
-    def __init__(self, path: Path, embedder: str, policy: amvl.Policy, now: float, learn: bool):
+    def __init__(self, path: str, embedder: str, policy: amvl.Policy, now: float, learn: bool):
         self._now, self._learn = now, learn
         self._ticking = threading.Lock()
         self.store = amvl.open(path, embedder=embedder, policy=policy, clock=lambda: self._now)
@@ -83,8 +82,8 @@ def _answer(hits: Sequence[Hit], tokens: int, work: Work) -> Answer:
 @contextmanager
 def local(workload: Workload, policy: amvl.Policy, *, learn: bool = True) -> Iterator[LocalClient]:
     """A client of a fresh store, which is deleted afterwards."""
-    with tempfile.TemporaryDirectory() as folder:
-        path, start = Path(folder, "bench.db"), workload.rounds[0][0].now
+    with scratch.store() as path:
+        start = workload.rounds[0][0].now
         client = LocalClient(path, workload.embedder, policy, start, learn)
         with client.store:
             yield client

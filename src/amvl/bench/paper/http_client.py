@@ -1,17 +1,15 @@
 """The paper's client, through the gateway."""
 
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing import get_context
-from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_json
 
 from amvl.arrays import Floats
-from amvl.bench import remote
+from amvl.bench import remote, scratch
 from amvl.bench.datasets import Item
 from amvl.bench.paper.client import AMPLE_TOKENS, Answer
 from amvl.bench.paper.workload import Workload
@@ -62,7 +60,8 @@ def _answer(reply: dict[str, Any]) -> Answer:
 def served(workload: Workload, policy: Policy) -> Iterator[HttpClient]:
     """A client of a fresh store, which is deleted afterwards."""
     now = get_context("spawn").RawValue("d", workload.rounds[0][0].now)
-    with tempfile.TemporaryDirectory() as folder:
-        path = str(Path(folder, "bench.db"))
-        with remote.serving(path, now=now, embedder=workload.embedder, policy=policy) as server:
-            yield HttpClient(server, now)
+    with (
+        scratch.store() as path,
+        remote.serving(path, now=now, embedder=workload.embedder, policy=policy) as server,
+    ):
+        yield HttpClient(server, now)

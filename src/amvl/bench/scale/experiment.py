@@ -1,16 +1,16 @@
 """Builds each store, scores it straight after the load, then times them all one after another."""
 
 import random
-import tempfile
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 import amvl
-from amvl.bench import datasets, timing, vectors
+from amvl.bench import datasets, scratch, timing, vectors
 from amvl.bench.datasets import Corpus, Item, Placement
 from amvl.bench.scale import filters, quality, serving
 from amvl.bench.timing import in_fresh_process
@@ -33,6 +33,7 @@ class Plan:
     batch: int | None
     scopes: int
     queries: int
+    server: str | None = None
 
 
 def _items(plan: Plan, corpus: Corpus) -> list[Item]:
@@ -43,7 +44,7 @@ def _items(plan: Plan, corpus: Corpus) -> list[Item]:
     return items
 
 
-def _build(plan: Plan, size: int, where: Placement, path: Path) -> dict[str, Any]:
+def _build(plan: Plan, size: int, where: Placement, path: str) -> dict[str, Any]:
     corpus = datasets.load_buried(plan.locomo, plan.filler, size, where)
     if not corpus.questions:
         raise InvalidInput(f"no conversation of {plan.locomo} fits in {size:,} memories")
@@ -58,11 +59,12 @@ def _build(plan: Plan, size: int, where: Placement, path: Path) -> dict[str, Any
         )
         del corpus, items
         filtered = where == plan.placements[-1] and size == plan.sizes[-1]
-        scores = quality.measure(store, exam, filtered=filtered)
-    return {"load_seconds": seconds, "file_mb": path.stat().st_size / 1e6, "by_filter": scores}
+        scores = quality.measure(store, path, exam, filtered=filtered)
+    scratch.settle(path)
+    return {"load_seconds": seconds, "file_mb": scratch.megabytes(path), "by_filter": scores}
 
 
-def _spread(plan: Plan, names: list[str], path: Path) -> dict[str, Any]:
+def _spread(plan: Plan, names: list[str], path: str) -> dict[str, Any]:
     size = plan.sizes[-1]
     items = _items(plan, datasets.load_buried(plan.locomo, plan.filler, size, "scattered"))
     with amvl.open(path, embedder=plan.embedder) as store:
@@ -72,7 +74,8 @@ def _spread(plan: Plan, names: list[str], path: Path) -> dict[str, Any]:
                 items[index * size // len(names) : (index + 1) * size // len(names)]
             )
         seconds = time.perf_counter() - started
-    return {"load_seconds": seconds, "file_mb": path.stat().st_size / 1e6}
+    scratch.settle(path)
+    return {"load_seconds": seconds, "file_mb": scratch.megabytes(path)}
 
 
 def _time(traffic: serving.Traffic, *, filtered: bool) -> dict[str, Any]:
@@ -95,17 +98,19 @@ def _traffic(plan: Plan) -> serving.Traffic:
         Corpus("", [], questions), plan.filler, serving.PHASES * plan.queries
     )
     queries = vectors.embed(plan.embedder, texts, query=True)
-    return serving.Traffic(Path(), [quality.SCOPE], texts, queries, len(texts) // serving.PHASES)
+    return serving.Traffic("", [quality.SCOPE], texts, queries, len(texts) // serving.PHASES)
 
 
 def run(plan: Plan, say: Say) -> dict[str, Any]:
     report: dict[str, Any] = {"machine": timing.machine(), "embedder": plan.embedder, "sizes": []}
-    with tempfile.TemporaryDirectory() as folder:
+    paths = {}
+    with ExitStack() as stores:
         for size in plan.sizes:
-            path, placements = Path(folder, f"{size}.db"), {}
+            placements, latest = {}, stores.enter_context(ExitStack())
             for where in plan.placements:
                 say(f"{size:,} memories, LoCoMo {where}")
-                path.unlink(missing_ok=True)
+                latest.close()
+                paths[size] = path = latest.enter_context(scratch.store(plan.server))
                 placements[where] = in_fresh_process(_build, plan, size, where, path)
             report["sizes"].append({"size": size, "placements": placements, **placements[where]})
         if not plan.queries:
@@ -114,12 +119,13 @@ def run(plan: Plan, say: Say) -> dict[str, Any]:
         report["numpy_scan_ms"] = in_fresh_process(serving.numpy_scan)
         for figures in report["sizes"]:
             say(f"timings at {figures['size']:,}")
-            own = replace(traffic, path=Path(folder, f"{figures['size']}.db"))
+            own = replace(traffic, path=paths[figures["size"]])
             figures |= _time(own, filtered=figures["size"] == plan.sizes[-1])
         if plan.scopes:
             say(f"{plan.sizes[-1]:,} memories in {plan.scopes:,} scopes")
             names = [f"user-{number}" for number in range(min(plan.scopes, plan.sizes[-1]))]
-            own = replace(traffic, path=Path(folder, "spread.db"), scopes=names)
+            path = stores.enter_context(scratch.store(plan.server))
+            own = replace(traffic, path=path, scopes=names)
             built = in_fresh_process(_spread, plan, names, own.path)
             report["spread"] = {"size": plan.sizes[-1], "scopes": len(names), **built}
             report["spread"] |= _time(own, filtered=False)

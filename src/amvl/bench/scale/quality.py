@@ -1,7 +1,6 @@
 """Recall under the default budget, against recall when everything is searched."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -47,10 +46,12 @@ def _summary(marks: list[tuple[float, float]], answers: list[Any]) -> dict[str, 
     }
 
 
-def measure(store: amvl.Store, exam: Exam, *, filtered: bool) -> dict[str, dict[str, float]]:
+def measure(
+    store: amvl.Store, target: str, exam: Exam, *, filtered: bool
+) -> dict[str, dict[str, float]]:
     """`overlap` is the share of the exhaustive top ten; `short`, requests with fewer hits."""
     asked = list(zip(exam.questions, exam.vectors, strict=True))
-    with amvl.open(Path(store.location), policy="exhaustive") as unbounded:
+    with amvl.open(target, policy="exhaustive") as unbounded:
         scopes = store.scope(SCOPE), unbounded.scope(SCOPE)
 
         def sit(questions: list[tuple[Question, Floats, Any]]) -> dict[str, float]:

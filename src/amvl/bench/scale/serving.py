@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, islice, takewhile
-from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -33,7 +32,7 @@ PHASES = 7
 
 @dataclass(frozen=True)
 class Traffic:
-    path: Path
+    path: str
     scopes: list[str]
     texts: list[str]
     vectors: Floats
