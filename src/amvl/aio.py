@@ -79,6 +79,7 @@ class Scope(_Twin[BlockingScope]):
     page = _awaited(BlockingScope.page)
     delete_where = _awaited(BlockingScope.delete_where)
     erase = _awaited(BlockingScope.erase)
+    current = _awaited(BlockingScope.current)
     pins = _awaited(BlockingScope.pins)
     stats = _awaited(BlockingScope.stats)
 
@@ -115,6 +116,8 @@ class Store(_Twin[BlockingStore]):
     maintain = _awaited(BlockingStore.maintain)
     reembed = _awaited(BlockingStore.reembed)
     warm_up = _awaited(BlockingStore.warm_up)
+    export = _awaited(BlockingStore.export)
+    backup = _awaited(BlockingStore.backup)
     vitals = _awaited(BlockingStore.vitals)
     check = _awaited(BlockingStore.check)
 

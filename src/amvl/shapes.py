@@ -1,18 +1,13 @@
 """The JSON form of each record, the same in every front end. Times are ISO 8601, in UTC."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 from amvl.records import Budget, Context, Hit, Key, Memory, Page, Recall, ScoreParts, Stats, Work
+from amvl.times import spelled as time
 
 Json = dict[str, Any]
 
 # Fields are spelled out because `dataclasses.asdict` copies deeply, and takes longer than a recall.
-
-
-def time(moment: datetime) -> str:
-    """Such as `2025-07-25T02:00:00Z`, with microseconds if there are any."""
-    return moment.astimezone(UTC).isoformat().removesuffix("+00:00") + "Z"
 
 
 def memory(record: Memory) -> Json:

@@ -17,5 +17,10 @@ def to_datetime(micros: int) -> datetime:
     return _EPOCH + _MICROSECOND * micros
 
 
+def spelled(moment: datetime) -> str:
+    """Such as `2025-07-25T02:00:00Z`, with microseconds if there are any."""
+    return moment.astimezone(UTC).isoformat().removesuffix("+00:00") + "Z"
+
+
 EARLIEST = to_micros(datetime.min.replace(tzinfo=UTC))
 LATEST = to_micros(datetime.max.replace(tzinfo=UTC))

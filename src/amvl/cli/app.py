@@ -32,6 +32,8 @@ COMMANDS = {
     "check": "commands.upkeep:check",
     "maintain": "commands.upkeep:maintain",
     "reembed": "commands.upkeep:reembed",
+    "export": "commands.export:export",
+    "backup": "commands.export:backup",
     "copy": "commands.copy:copy",
     "serve": "commands.serve:serve",
     "mcp": "commands.serve:mcp",

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from amvl.engine import drafts, endings
 from amvl.engine.core import Engine, Setup
@@ -20,19 +21,26 @@ _BATCH_MEMORIES = 20_000
 _BATCH_CHARS = 10_000_000
 
 
-def add(engine: Engine, name: str, batch: Sequence[Draft], *, defer: bool = False) -> list[Stored]:
-    """Store drafts in one transaction, and return the row that stands for each."""
+class Added(NamedTuple):
+    rows: list[Stored]
+    """The one that stands for each draft."""
+    new: int
 
-    def attempt(setup: Setup) -> list[Stored]:
+
+def add(engine: Engine, name: str, batch: Sequence[Draft], *, defer: bool = False) -> Added:
+    """Store drafts in one transaction."""
+
+    def attempt(setup: Setup) -> Added:
         texts, given = [draft.text for draft in batch], [draft.vector for draft in batch]
         if any(vector is not None and len(vector) != setup.saved.dim for vector in given):
             raise InvalidInput("the store's embedder has changed, and the vector no longer fits")
         vectors = drafts.embed_or_defer(setup.vectoriser, texts, given, defer=defer)
         with writing(engine, setup, name) as writer:
+            held = writer.scope.live + writer.scope.past
             rows = _Adder(writer).add(batch, vectors)
             if len(rows) == 1 and rows[0].seq in writer.changes.cooled:  # Hot had no room for it.
-                return writer.memories.by_seq([rows[0].seq])
-            return rows
+                rows = writer.memories.by_seq([rows[0].seq])
+            return Added(rows, writer.scope.live + writer.scope.past - held)
 
     return engine.run(attempt)
 
@@ -49,7 +57,7 @@ def add_many(engine: Engine, name: str, items: Iterable[object], *, defer: bool)
     ids: list[str] = []
     for batch in batches(checked):
         try:
-            ids += [row.id for row in add(engine, name, batch, defer=defer)]
+            ids += [row.id for row in add(engine, name, batch, defer=defer).rows]
         except Error as error:
             stored = f"The first {len(ids):,} items were stored." if ids else "Nothing was stored."
             raise type(error)(f"{error}. {stored}") from error
@@ -89,7 +97,16 @@ class _Adder:
         ]
         for row in writer.memories.by_digest([digest for digest in digests if digest is not None]):
             self._alike.setdefault(row.digest, {})[row.seq] = row
-        rows = list(map(self._add_one, batch, digests, vectors))
+        ids = [draft.id for draft in batch if draft.id is not None]
+        known = {row.id: row for row in writer.memories.by_id(ids)} if ids else {}
+        rows = []
+        for draft, digest, own in zip(batch, digests, vectors, strict=True):
+            if draft.id is None:
+                rows.append(self._add_one(draft, digest, own))
+                continue
+            if draft.id not in known:
+                known[draft.id] = self._add_one(draft, digest, own)
+            rows.append(known[draft.id])
         self._intake.flush()
         return rows
 

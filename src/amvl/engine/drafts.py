@@ -44,6 +44,8 @@ class Draft:
     expires_at: int | None = None
     depends_on: tuple[str, ...] = ()
     vector: Floats | None = None
+    id: str | None = None
+    """Given by an import, so that repeating it adds nothing."""
 
     def identity(self) -> bytes:
         return identity(self.text, self.speaker, self.metadata, self.at)
@@ -53,6 +55,9 @@ class Draft:
         if self.expires_at is None and policy.ttl_days is not None and not pinned:
             return min(now + round(policy.ttl_days * DAY), LATEST)
         return self.expires_at
+
+
+ARGUMENTS = Draft.__slots__[: Draft.__slots__.index("vector") + 1]
 
 
 def _parents(value: object) -> tuple[str, ...]:
@@ -85,7 +90,7 @@ def checked(name: str, value: object, dim: int) -> Any:
             return validation.flag(name, value)
         case "depends_on":
             return _parents(value)
-    raise InvalidInput(f"unknown argument {name!r}; a memory takes {', '.join(Draft.__slots__)}")
+    raise InvalidInput(f"unknown argument {name!r}; a memory takes {', '.join(ARGUMENTS)}")
 
 
 def draft(item: object, dim: int) -> Draft:

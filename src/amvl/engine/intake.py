@@ -36,7 +36,7 @@ class Intake:
         row = Stored(
             Worth(value, now, Seat.COLD, 0, None, draft.volatility),
             seq,
-            next(self._ids),
+            draft.id or next(self._ids),
             standing=0.0,
             seated_at=now,
             earned=0,

@@ -1,8 +1,9 @@
 """Reads that do not search: one memory, its history, pages and counts. None changes a value."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple, TypeVar
 
 from amvl.engine.core import Engine, Setup
 from amvl.engine.presenting import Presenter, present
@@ -18,6 +19,9 @@ from amvl.storage.database import Transaction
 from amvl.storage.memories import ENDED, SEATED, Memories, Stored
 from amvl.storage.schema import SLOT_MASK
 from amvl.storage.scopes import ScopeRow
+from amvl.times import LATEST
+
+T = TypeVar("T")
 
 _MOST_NARROW = 4096
 _FIRST_READ, _LARGEST_READ = 32, 1024
@@ -33,30 +37,48 @@ def _not_found(id: str) -> NotFound:
     return NotFound(f"this scope has no memory with the id {id!r}")
 
 
-def _open(engine: Engine, setup: Setup, scope: ScopeRow) -> Presenter:
-    setup.confirm(scope.generation)
-    return Presenter(setup.policy, engine.rewards, scope, engine.now())
+class _Opened(NamedTuple):
+    tx: Transaction
+    scope: ScopeRow
+    memories: Memories
+    presenter: Presenter
+    policy: Policy
+    now: int
 
 
-def get(engine: Engine, name: str, id: str) -> Memory:
-    def attempt(setup: Setup) -> Memory:
+def _reading(engine: Engine, name: str, read: Callable[[_Opened], T]) -> T | None:
+    """Run `read` on one snapshot of a scope. None if there is no such scope."""
+
+    def attempt(setup: Setup) -> T | None:
         with engine.database.read() as tx:
             if (scope := scopes.load(tx, name)) is None:
-                raise _not_found(id)
-            return _open(engine, setup, scope).memory(find(Memories(tx, scope.id), id))
+                return None
+            setup.confirm(scope.generation)
+            presenter = Presenter(setup.policy, engine.rewards, scope, now := engine.now())
+            return read(_Opened(tx, scope, Memories(tx, scope.id), presenter, setup.policy, now))
 
     return engine.run(attempt)
 
 
+def get(engine: Engine, name: str, id: str) -> Memory:
+    if found := _reading(engine, name, lambda o: o.presenter.memory(find(o.memories, id))):
+        return found
+    raise _not_found(id)
+
+
+def current(engine: Engine, name: str, key: str) -> Memory | None:
+    def read(opened: _Opened) -> Memory | None:
+        row = opened.memories.version_at(key, LATEST)
+        return opened.presenter.memory(row) if row and row.is_current(opened.now) else None
+
+    return _reading(engine, name, read)
+
+
 def history(engine: Engine, name: str, id: str) -> list[Memory]:
-    def attempt(setup: Setup) -> list[Memory]:
-        with engine.database.read() as tx:
-            if (scope := scopes.load(tx, name)) is None:
-                raise _not_found(id)
-            presenter, memories = _open(engine, setup, scope), Memories(tx, scope.id)
-            row = find(memories, id)
-            versions = [row] if row.key is None else memories.versions(row.key)
-            revisions = lineage.revisions(tx, scope.id, [version.seq for version in versions])
+    def read(opened: _Opened) -> list[Memory]:
+        row = find(opened.memories, id)
+        versions = [row] if row.key is None else opened.memories.versions(row.key)
+        revisions = lineage.revisions(opened.tx, opened.scope.id, [each.seq for each in versions])
         forms = []
         for version in versions:
             for ended, metadata, text in revisions.get(version.seq, ()):
@@ -65,20 +87,19 @@ def history(engine: Engine, name: str, id: str) -> list[Memory]:
                     replace(version, worth=worth, superseded_at=ended, metadata=metadata, text=text)
                 )
             forms.append(version)
-        return [presenter.memory(form) for form in forms]
+        return [opened.presenter.memory(form) for form in forms]
 
-    return engine.run(attempt)
+    if found := _reading(engine, name, read):
+        return found
+    raise _not_found(id)
 
 
 def pins(engine: Engine, name: str) -> list[Memory]:
-    def attempt(setup: Setup) -> list[Memory]:
-        with engine.database.read() as tx:
-            if (scope := scopes.load(tx, name)) is None:
-                return []
-            presenter, rows = _open(engine, setup, scope), Memories(tx, scope.id).pinned()
-        return [presenter.memory(row) for row in rows if row.is_current(engine.now())]
+    def read(opened: _Opened) -> list[Memory]:
+        rows = opened.memories.pinned()
+        return [opened.presenter.memory(row) for row in rows if row.is_current(opened.now)]
 
-    return engine.run(attempt)
+    return _reading(engine, name, read) or []
 
 
 def matching(
@@ -125,25 +146,26 @@ def page(
     *,
     backward: bool,
 ) -> Page:
-    def attempt(setup: Setup) -> Page:
+    def read(opened: _Opened) -> Page:
         found: list[Memory] = []
-        with engine.database.read() as tx:
-            if (scope := scopes.load(tx, name)) is None:
-                return Page(found, None)
-            presenter = _open(engine, setup, scope)
-            among = _seated(Memories(tx, scope.id), tier, state, engine.now())
-            past = state != "active"
-            for row in matching(
-                tx, scope, clause, past=past, cursor=cursor, backward=backward, among=among
-            ):
-                memory = presenter.memory(row)
-                if tier in (None, memory.tier) and state in (None, memory.state):
-                    found.append(memory)
-                    if len(found) == limit:
-                        return Page(found, row.seq)
+        among, past = _seated(opened.memories, tier, state, opened.now), state != "active"
+        for row in matching(
+            opened.tx,
+            opened.scope,
+            clause,
+            past=past,
+            cursor=cursor,
+            backward=backward,
+            among=among,
+        ):
+            memory = opened.presenter.memory(row)
+            if tier in (None, memory.tier) and state in (None, memory.state):
+                found.append(memory)
+                if len(found) == limit:
+                    return Page(found, row.seq)
         return Page(found, None)
 
-    return engine.run(attempt)
+    return _reading(engine, name, read) or Page([], None)
 
 
 def _seated(
@@ -164,14 +186,7 @@ def _seated(
 
 
 def stats(engine: Engine, name: str) -> Stats:
-    def attempt(setup: Setup) -> Stats:
-        with engine.database.read() as tx:
-            if (scope := scopes.load(tx, name)) is None:
-                return Stats()
-            setup.confirm(scope.generation)
-            return _count(Memories(tx, scope.id), scope, setup.policy, engine.now())
-
-    return engine.run(attempt)
+    return _reading(engine, name, lambda o: _count(o.memories, o.scope, o.policy, o.now)) or Stats()
 
 
 def _count(memories: Memories, scope: ScopeRow, policy: Policy, now: int) -> Stats:

@@ -79,7 +79,7 @@ class Scope:
             "vector": vector,
         }
         draft = drafts.draft(arguments, self._engine.setup.saved.dim)
-        return self._present(adding.add(self._engine, self._name, [draft])[0])
+        return self._present(adding.add(self._engine, self._name, [draft]).rows[0])
 
     def add_many(
         self, items: Iterable[str | Mapping[str, Any]], *, embed_later: bool = False
@@ -119,6 +119,10 @@ class Scope:
     def get(self, id: str) -> Memory:
         """A memory in any state."""
         return listing.get(self._engine, self._name, _id(id))
+
+    def current(self, key: str) -> Memory | None:
+        """The memory that holds this key now, if any does."""
+        return listing.current(self._engine, self._name, validation.name("key", key))
 
     def update(
         self,

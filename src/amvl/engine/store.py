@@ -1,15 +1,17 @@
 """`open` and `Store`."""
 
+import os
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from typing import Self, Unpack
+from typing import BinaryIO, Self, Unpack
 
 from amvl import embedding, validation
 from amvl.embedding import Embedder
-from amvl.engine import backfill, checking, maintenance, options, recalling, vitals
+from amvl.engine import backfill, checking, exporting, maintenance, options, recalling, vitals
 from amvl.engine.core import Engine
 from amvl.engine.keys import Keys
+from amvl.engine.loading import Loader
 from amvl.engine.options import DEFAULT_MAX_TOKENS, SearchOptions
 from amvl.engine.scope import Scope
 from amvl.engine.worker import Worker
@@ -120,6 +122,26 @@ class Store:
         self._engine.setup.vectoriser.resume()
         return backfill.run(self._engine, progress)
 
+    def export(
+        self,
+        file: str | os.PathLike[str] | BinaryIO,
+        *,
+        scopes: Sequence[str] | None = None,
+        progress: Callable[[int], None] = lambda done: None,
+    ) -> int:
+        """Write every memory, or those of `scopes`, as JSON Lines. Returns how many."""
+        names = None if scopes is None else options.scope_names(scopes)
+        if not isinstance(file, str | os.PathLike):
+            return exporting.write(self._engine, file, names, progress)
+        with exporting.whole_file(self._engine, file) as path, path.open("wb") as opened:
+            return exporting.write(self._engine, opened, names, progress)
+
+    def backup(self, file: str | os.PathLike[str]) -> None:
+        """Copy a SQLite store to a file, from one snapshot, while others go on using it."""
+        maintenance.flush_rewards(self._engine, wait=True)
+        with exporting.whole_file(self._engine, file) as path:
+            self._engine.database.backup(path)
+
     def warm_up(self) -> None:
         """Start loading a local embedding model, so that the first call need not wait for it."""
         self._engine.setup.vectoriser.warm_up()
@@ -166,6 +188,11 @@ def open(
     except BaseException:
         database.close()
         raise
+
+
+def loader(store: Store) -> Loader:
+    """For importers."""
+    return Loader(store._engine)
 
 
 def copy(

@@ -7,6 +7,7 @@ driver translates: `?` is a parameter, `IN ?` takes a list from `Transaction.man
 
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any, Protocol
 
 from amvl.arrays import Ids
@@ -65,5 +66,8 @@ class Database(Protocol):
 
     def problems(self) -> list[str]:
         """Damage that the database finds in its own files."""
+
+    def backup(self, path: Path) -> None:
+        """Copy one snapshot into an empty file."""
 
     def close(self) -> None: ...

@@ -7,11 +7,12 @@ on SQLite. Every commit is durable: a version that a node has cached must not be
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psycopg
 from psycopg import errors
 
-from amvl.errors import StorageError
+from amvl.errors import InvalidInput, StorageError
 from amvl.storage import schema
 from amvl.storage.database import (
     BRIEF_WAIT_SECONDS,
@@ -146,6 +147,9 @@ class PostgresDatabase:
 
     def problems(self) -> list[str]:
         return []  # Checking the server's files takes amcheck, which is an extension.
+
+    def backup(self, path: Path) -> None:
+        raise InvalidInput("backup is for SQLite stores; use pg_dump, or `amvl copy` to a file")
 
     def close(self) -> None:
         self._pool.close()

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import apsw
@@ -211,6 +211,15 @@ class SqliteDatabase:
             except apsw.CorruptError as error:
                 found = [str(error)]
         return [f"SQLite: {message}" for message in found if message != "ok"]
+
+    def backup(self, path: Path) -> None:
+        with (
+            self._borrow("checkpoint") as connection,
+            closing(apsw.Connection(str(path))) as copy,
+        ):
+            copy.execute("PRAGMA journal_mode = OFF")
+            with copy.backup("main", connection.raw, "main") as backup:
+                backup.step()  # All at once: in steps, each write would start it again.
 
     def tidy(self) -> None:
         if self._purge_due or self._log_pages > _TIDY_PAGES:

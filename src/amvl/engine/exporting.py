@@ -1,0 +1,88 @@
+"""`Store.export` and `Store.backup`. Each writes a private file, which appears only when whole."""
+
+import json
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from amvl.engine import archive, maintenance
+from amvl.engine.core import Engine, saved_settings
+from amvl.errors import InvalidInput, StorageError
+from amvl.index import entries
+from amvl.storage import lineage, scopes
+from amvl.storage.database import Transaction
+from amvl.storage.memories import Memories
+from amvl.storage.scopes import ScopeRow
+
+_AT_ONCE = 256
+_encode = json.JSONEncoder(ensure_ascii=True, separators=(",", ":")).encode
+
+
+def _pages(tx: Transaction, scope: ScopeRow) -> Iterator[list[archive.Archived]]:
+    memories, after = Memories(tx, scope.id), 0
+    while rows := memories.between(after, scope.next_entry, _AT_ONCE, backward=False):
+        history = lineage.revisions(tx, scope.id, [row.seq for row in rows])
+        ids = [entry for row in rows for entry in row.entry_ids()]
+        vectors = {entry.id: entry.vector or b"" for entry in entries.read(tx, scope.id, ids)}
+        yield [
+            archive.Archived(
+                row,
+                history.get(row.seq, []),
+                None if row.pending else [vectors[entry] for entry in row.entry_ids()],
+            )
+            for row in rows
+        ]
+        after = rows[-1].seq
+
+
+def write(
+    engine: Engine, file: BinaryIO, names: Sequence[str] | None, progress: Callable[[int], None]
+) -> int:
+    """From one snapshot. The first line says how many follow, so that a cut file is noticed."""
+    maintenance.flush_rewards(engine, wait=True)
+    with engine.database.read() as tx:
+        saved = saved_settings(tx)
+        found = [scopes.load(tx, name) for name in (scopes.names(tx) if names is None else names)]
+        if None in found:
+            raise InvalidInput(f"there is no scope {(names or ())[found.index(None)]!r}")
+        chosen = [scope for scope in found if scope]
+        total = sum(scope.live + scope.past for scope in chosen)
+        header = {
+            "amvl_export": archive.FORMAT,
+            "memories": total,
+            "embedder": saved.embedder,
+            "dim": saved.dim,
+            "policy": json.loads(saved.policy),
+        }
+        file.write(f"{_encode(header)}\n".encode())
+        for scope in chosen:
+            for page in _pages(tx, scope):
+                lines = (f"{_encode(archive.record(scope.name, each))}\n" for each in page)
+                file.write("".join(lines).encode())
+                progress(len(page))
+    return total
+
+
+@contextmanager
+def whole_file(engine: Engine, target: str | os.PathLike[str]) -> Iterator[Path]:
+    """A path to write, which then takes the place of `target`."""
+    path = Path(target).expanduser().resolve()
+    own = os.path.realpath(engine.database.label)
+    if str(path) in (own, f"{own}-wal", f"{own}-shm"):
+        raise InvalidInput(f"{path} is the store itself")
+    if path.exists() and not path.is_file():
+        raise InvalidInput(f"{path} is not an ordinary file")
+    if Path(f"{path}-wal").exists():
+        raise InvalidInput(f"{path} is a store that is in use")
+    try:
+        with tempfile.TemporaryDirectory(prefix=".amvl-", dir=path.parent) as folder:
+            (partial := Path(folder, "partial")).touch(0o600)
+            yield partial
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
+    except OSError as error:
+        raise StorageError(f"cannot write {path}: {error.strerror}") from error

@@ -1,0 +1,69 @@
+"""Puts exported memories back as they were. One whose id the scope has already is left alone."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from amvl.engine import drafts, endings
+from amvl.engine.archive import Archived
+from amvl.engine.core import Engine, Setup
+from amvl.engine.seating import enforce_caps, has_earned, seat_on_arrival
+from amvl.engine.writer import Item, Writer, writing
+from amvl.errors import InvalidInput
+from amvl.lifecycle.value import Seat
+from amvl.storage import lineage
+from amvl.text import passages
+
+
+def restore(engine: Engine, name: str, batch: Sequence[Archived], embedder: str) -> int:
+    """In one transaction. `embedder` made the vectors. Returns how many memories were new."""
+
+    def attempt(setup: Setup) -> int:
+        if setup.saved.embedder != embedder and any(each.vectors for each in batch):
+            raise InvalidInput("the store's embedder has changed; run the import again")
+        with writing(engine, setup, name) as writer:
+            held = {row.id for row in writer.memories.by_id([each.row.id for each in batch])}
+            new = {each.row.id: each for each in batch if each.row.id not in held}
+            waiting: list[Item] = []
+            for each in new.values():
+                if each.row.depends_on:  # Its end follows from its parents' rows.
+                    writer.insert(waiting)
+                    waiting = []
+                waiting.append(_item(writer, each))
+            writer.insert(waiting)
+            for key in {each.row.key for each in new.values() if each.row.key is not None}:
+                _order_versions(writer, key)
+            enforce_caps(writer, {Seat.NEW, Seat.HOT})
+            return len(new)
+
+    return engine.run(attempt)
+
+
+def _item(writer: Writer, memory: Archived) -> Item:
+    row = replace(memory.row, worth=memory.row.worth.copy())
+    spans = passages.spans(row.text)
+    row.seq, row.extra_count = writer.allocate(len(spans)), len(spans) - 1
+    row.extra_first = row.seq + 1 if row.extra_count else 0
+    row.pending = int(memory.vectors is None)
+    if row.key is row.conversation is None:
+        row.digest = drafts.digest(drafts.identity_of(row))
+    if row.worth.seat != Seat.PAST and bool(row.pinned) != (row.worth.seat == Seat.PINNED):
+        seat_on_arrival(writer.policy, row)  # The file was edited.
+    endings.settle(writer, row)
+    row.earned = int(row.earned and has_earned(writer.policy, row))
+    for revision in memory.history:
+        lineage.keep_revision(writer.tx, writer.scope.id, row.seq, revision)
+    return Item(row, drafts.make_entries(row, spans, memory.vectors))
+
+
+def _order_versions(writer: Writer, key: str) -> None:
+    """The scope may have had versions of its own, and only the latest can be current."""
+    ends = {
+        row.seq: later.at
+        for row, later in pairwise(writer.memories.versions(key))
+        if row.superseded_at is None or row.superseded_at > later.at
+    }
+    if ends:
+        rows = writer.memories.by_seq(ends)
+        writer.change(rows, lambda row: endings.supersede(writer, row, ends[row.seq]))
+        endings.pass_on(writer, rows)
