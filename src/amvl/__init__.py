@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __all__ = [
+    "Appraisal",
     "Budget",
     "Context",
     "Embedder",
@@ -14,6 +15,7 @@ __all__ = [
     "Hit",
     "InvalidInput",
     "Key",
+    "Llm",
     "Memory",
     "MissingExtra",
     "NotFound",
@@ -35,6 +37,7 @@ __all__ = [
 if TYPE_CHECKING:
     from amvl import aio as aio
     from amvl import shapes as shapes
+    from amvl.consolidation.llm import Llm
     from amvl.embedding import Embedder
     from amvl.engine.scope import Scope
     from amvl.engine.store import Store, copy, open
@@ -49,6 +52,7 @@ if TYPE_CHECKING:
         PinsOmittedWarning,
         StorageError,
     )
+    from amvl.lifecycle.importance import Appraisal
     from amvl.lifecycle.policy import Policy
     from amvl.records import (
         Budget,
@@ -67,7 +71,16 @@ if TYPE_CHECKING:
     __version__: str
 else:
     # Names load on first use, so that `amvl --help` does not wait for NumPy and the engine.
-    _HOMES = ("errors", "records", "lifecycle.policy", "embedding", "engine.scope", "engine.store")
+    _HOMES = (
+        "errors",
+        "records",
+        "lifecycle.policy",
+        "lifecycle.importance",
+        "consolidation.llm",
+        "embedding",
+        "engine.scope",
+        "engine.store",
+    )
 
     def __getattr__(name: str) -> object:
         if name in ("aio", "shapes"):

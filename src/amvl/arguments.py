@@ -7,7 +7,7 @@ from pydantic_core import ErrorDetails
 
 from amvl import limits
 from amvl.errors import InvalidInput
-from amvl.records import Budget, State, Tier, Volatility
+from amvl.records import Budget, Listed, Tier, Volatility
 
 Fields = dict[str, Any]
 Text = Annotated[str, Field(description="The memory, in words that make sense by themselves.")]
@@ -136,7 +136,7 @@ class Page(Scoped):
     since: Since = None
     until: Until = None
     tier: Tier | None = None
-    state: State | Literal["all"] = "active"
+    state: Listed | Literal["all"] = "current"
     newest_first: bool = False
     limit: int = 100
     cursor: int | None = None

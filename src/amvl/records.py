@@ -8,7 +8,10 @@ from typing import Any, Literal, overload
 from amvl.text import tokens
 
 Tier = Literal["hot", "warm", "cold"]
-State = Literal["active", "superseded", "expired"]
+Kind = Literal["original", "summary", "fact"]
+Listed = Literal["current", "active", "summarised", "superseded", "expired"]
+"""A state, or "current" for the first two."""
+State = Literal["active", "summarised", "superseded", "expired"]
 Volatility = Literal["lasting", "normal", "fleeting"]
 
 
@@ -34,6 +37,10 @@ class Memory:
     last_used_at: datetime | None
     uses: int
     scope: str
+    kind: Kind = "original"
+    """A summary or a fact was made from the memories in `depends_on`."""
+    summary: str | None = None
+    """The id of the summary that covers it."""
 
     @property
     def tokens(self) -> int:
@@ -92,6 +99,8 @@ class Work:
     """Memories that only keywords can find so far."""
     keyword_only: bool = False
     """The embedder failed on the query."""
+    budget_share: float = 1.0
+    """Below 1 while a latency target has narrowed the budget."""
     stage_ms: dict[str, float] = field(default_factory=dict)
 
 
@@ -175,3 +184,10 @@ class Vitals:
     maintenance_lag: float
     """Seconds since maintenance last found nothing due."""
     waiting_rewards: int
+    waiting_jobs: int
+    jobs: dict[tuple[str, str], int]
+    """By kind and outcome."""
+    llm_tokens: dict[str, int]
+    """Sent and received, by kind of job. An estimate."""
+    saved_tokens: int
+    """How much shorter the summaries made are than what they cover."""

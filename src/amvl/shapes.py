@@ -31,6 +31,8 @@ def memory(record: Memory) -> Json:
         "uses": record.uses,
         "tokens": record.tokens,
         "scope": record.scope,
+        "kind": record.kind,
+        "summary": record.summary,
     }
 
 

@@ -64,11 +64,15 @@ def share_found(question: Question, ids: Sequence[str], returned: Iterable[str])
 
 
 def recall_at_ten(
-    scope: amvl.Scope, ids: Sequence[str], questions: Sequence[Question], queries: Floats
+    scope: amvl.Scope,
+    ids: Sequence[str],
+    questions: Sequence[Question],
+    queries: Floats,
+    budget: int | None = None,
 ) -> list[float]:
     """For each question, the share of its evidence among ten hits."""
     results = (
-        scope.recall(question.text, vector=vector, learn=False)
+        scope.recall(question.text, vector=vector, budget=budget, learn=False)
         for question, vector in zip(questions, queries, strict=True)
     )
     return [

@@ -96,4 +96,21 @@ def http(
     output.tables(report, experiment.tables(report), as_json=as_json)
 
 
+@app.command()
+def importance(
+    statements: Annotated[
+        Path, Option(metavar="PATH", help="A TSV file with the columns fact and question.")
+    ],
+    filler: options.Filler,
+    size: Annotated[int, Option(metavar="N", min=365, help="Lines of chatter.")] = 50_000,
+    embedder: options.BenchEmbedder = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Measure what the evaluator does for statements in a year of chatter."""
+    from amvl.bench import importance as benchmark
+
+    report = benchmark.run(statements, filler, size, embedder, output.running)
+    output.tables(report, benchmark.tables(report), as_json=as_json)
+
+
 app.command()(bench_paper.paper)

@@ -8,6 +8,7 @@ from amvl.engine import drafts, endings
 from amvl.engine.core import Engine, Setup
 from amvl.engine.drafts import Draft
 from amvl.engine.intake import Intake
+from amvl.engine.jobs import planning
 from amvl.engine.seating import seat_on_arrival
 from amvl.engine.writer import Writer, writing
 from amvl.errors import Error, InvalidInput, NotFound
@@ -34,10 +35,18 @@ def add(engine: Engine, name: str, batch: Sequence[Draft], *, defer: bool = Fals
         texts, given = [draft.text for draft in batch], [draft.vector for draft in batch]
         if any(vector is not None and len(vector) != setup.saved.dim for vector in given):
             raise InvalidInput("the store's embedder has changed, and the vector no longer fits")
+        for draft in batch:
+            draft.importance, draft.volatility = draft.appraised(setup.policy, engine.evaluator)
         vectors = drafts.embed_or_defer(setup.vectoriser, texts, given, defer=defer)
         with writing(engine, setup, name) as writer:
-            held = writer.scope.live + writer.scope.past
-            rows = _Adder(writer).add(batch, vectors)
+            held, first = writer.scope.live + writer.scope.past, writer.scope.next_entry
+            rows = Adder(writer).add(batch, vectors)
+            if engine.llm is not None and setup.policy.extract_facts:
+                # Not for an import: sending years of history away takes more than a setting.
+                said = zip(batch, rows, strict=True)
+                planning.queue_facts(writer, [r for d, r in said if r.seq >= first and not d.id])
+            if held == 0:
+                planning.queue_sweep(writer)
             if len(rows) == 1 and rows[0].seq in writer.changes.cooled:  # Hot had no room for it.
                 rows = writer.memories.by_seq([rows[0].seq])
             return Added(rows, writer.scope.live + writer.scope.past - held)
@@ -59,8 +68,9 @@ def add_many(engine: Engine, name: str, items: Iterable[object], *, defer: bool)
         try:
             ids += [row.id for row in add(engine, name, batch, defer=defer).rows]
         except Error as error:
-            stored = f"The first {len(ids):,} items were stored." if ids else "Nothing was stored."
-            raise type(error)(f"{error}. {stored}") from error
+            if ids:
+                raise type(error)(f"{error}. The first {len(ids):,} items were stored.") from error
+            raise
     return ids
 
 
@@ -77,7 +87,7 @@ def batches(checked: Iterable[Draft]) -> Iterator[list[Draft]]:
         yield batch
 
 
-class _Adder:
+class Adder:
     """Decides what each draft is: a new memory, a repeat, or the next version of a key.
 
     A batch leaves the same memories as its drafts would, added one at a time.
@@ -133,7 +143,8 @@ class _Adder:
     def _original(self, draft: Draft, digest: int | None) -> Stored | None:
         identity = draft.identity()
         for _, row in sorted(self._alike[digest].items()):
-            if self._intake.is_current(row) and drafts.identity_of(row) == identity:
+            alike = row.kind is draft.kind is None and drafts.identity_of(row) == identity
+            if alike and self._intake.is_current(row):
                 return row
         return None
 
@@ -171,6 +182,8 @@ class _Adder:
     def _add_version(self, draft: Draft, key: str, vectors: Vectors) -> Stored:
         """Among equal keys the latest `at` is current, whatever the order of arrival."""
         earlier, at, later = self._place(draft, key)
+        if draft.kind and earlier and not earlier.kind:  # The user has taken this key over.
+            return earlier
         if earlier is not None and self._restates(earlier, draft):
             return earlier
         pinned = bool(earlier and earlier.pinned) if draft.pinned is None else draft.pinned

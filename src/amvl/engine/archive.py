@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from amvl import times, validation
 from amvl.engine import drafts
 from amvl.errors import InvalidInput
 from amvl.lifecycle.value import Seat, Worth
+from amvl.records import Kind
 from amvl.storage.lineage import Revision
 from amvl.storage.memories import Stored
 from amvl.text import passages
@@ -50,6 +51,8 @@ def record(scope: str, memory: Archived) -> Json:
         **{name: _spelled(getattr(row, name)) for name in (*_TIMES, *_ENDS)},
         **{name: bool(getattr(row, name)) for name in _FLAGS},
         "depends_on": list(row.parents()),
+        "kind": row.kind or "original",
+        "summary": row.summary,
         "value": worth.value,
         "valued_at": _spelled(worth.valued_at),
         "seat": Seat(worth.seat).name.lower(),
@@ -124,10 +127,17 @@ def parse(source: Mapping[str, Any], dim: int | None) -> Archived:
         **{name: int(validation.flag(name, get(name))) for name in _FLAGS},
         **dict.fromkeys(("seq", "standing", "pending", "extra_first", "extra_count"), 0),
     }
+    kind = validation.choice("kind", get("kind", "original"), get_args(Kind))
+    if kind != "original" and not parents:
+        raise InvalidInput(f"a {kind} needs its sources in depends_on")
     row = Stored(
         worth,
         id=validation.name("id", get("id")),
         digest=None,
+        kind=None if kind == "original" else kind,
+        summary=get("summary")
+        if get("summary") in (None, "")
+        else validation.name("summary", get("summary")),
         depends_on=json.dumps(parents) if parents else None,
         metadata=validation.metadata(get("metadata")),
         text=validation.text("text", get("text")),

@@ -7,6 +7,7 @@ from itertools import islice
 
 from amvl.engine import endings
 from amvl.engine.editing import discard
+from amvl.engine.jobs import planning
 from amvl.engine.seating import enforce_caps, reseat
 from amvl.engine.writer import Writer
 from amvl.lifecycle import value
@@ -21,6 +22,7 @@ def run(writer: Writer, budget: int) -> int:
     """Take up to `budget` rows for each chore, and return how many were taken in all."""
     done = _clear_ended(writer, budget) + _cool(writer, budget)
     enforce_caps(writer, {Seat.NEW, Seat.HOT})  # The policy may have lowered them.
+    planning.queue_sweep(writer)
     return done
 
 

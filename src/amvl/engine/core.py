@@ -9,12 +9,15 @@ from numbers import Real
 from typing import TypeVar
 
 from amvl import embedding, limits, times, validation
+from amvl.consolidation.llm import Complete
 from amvl.embedding import Embedder
 from amvl.engine.vectoriser import Vectoriser
 from amvl.errors import InvalidInput, StorageError
 from amvl.forks import reset_after_fork
 from amvl.index.view import Views
 from amvl.lifecycle.activity import Activity
+from amvl.lifecycle.governor import Governor
+from amvl.lifecycle.importance import Evaluator
 from amvl.lifecycle.policy import Policy
 from amvl.lifecycle.rewards import RewardBuffer
 from amvl.storage import settings
@@ -61,7 +64,11 @@ class Engine:
         embedder: Embedder | None,
         policy: Policy | None,
         clock: Callable[[], float] | None,
+        evaluator: Evaluator | None = None,
+        llm: Complete | None = None,
     ) -> None:
+        self.llm = llm
+        self.evaluator = evaluator
         self.database = database
         self.own_policy = policy
         self.views = Views()
@@ -76,6 +83,7 @@ class Engine:
 
     def reset_in_child(self) -> None:
         self.rewards = RewardBuffer()  # The parent will write its own.
+        self.governor = Governor()
         self.holder = int.from_bytes(os.urandom(7))
         """Names this handle in a lease."""
         self._adopting = threading.Lock()

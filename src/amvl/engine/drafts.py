@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import count
 from json import loads
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from amvl.engine.vectoriser import Vectoriser
 from amvl.errors import EmbeddingError, EmbeddingWarning, InvalidInput
 from amvl.filters.codes import canonical_json
 from amvl.index.entries import Entry, pack_head, quantise
+from amvl.lifecycle.importance import Appraisal, Evaluator, appraise
 from amvl.lifecycle.policy import Policy
 from amvl.ranking.score import prior
 from amvl.records import Volatility
@@ -39,13 +40,21 @@ class Draft:
     conversation: str | None = None
     at: int | None = None
     importance: float | None = None
-    volatility: Volatility = "normal"
+    volatility: Volatility | None = None
     pinned: bool | None = None
     expires_at: int | None = None
     depends_on: tuple[str, ...] = ()
     vector: Floats | None = None
     id: str | None = None
     """Given by an import, so that repeating it adds nothing."""
+    kind: Literal["summary", "fact"] | None = None
+
+    def appraised(self, policy: Policy, evaluator: Evaluator | None) -> Appraisal:
+        """What the caller gave wins. Given an importance, the text is not judged at all."""
+        if self.importance is not None:
+            return Appraisal(self.importance, self.volatility or "normal")
+        found = appraise(policy, evaluator, self.text, self.speaker)
+        return found._replace(volatility=self.volatility) if self.volatility else found
 
     def identity(self) -> bytes:
         return identity(self.text, self.speaker, self.metadata, self.at)
@@ -186,7 +195,7 @@ def make_entries(
         weighted.append(month)
         head = pack_head(
             *(row.seq, row.extra_first, row.extra_count, start, end),
-            prior(len(found), is_turn=is_turn),
+            prior(len(found), is_turn=is_turn, lasting=row.worth.volatility == "lasting"),
             *("?" in text or "？" in text, mentions_time, is_turn, speaker, row.at),
         )
         made.append(Entry(entry, head, vectors[index] if vectors else None, weighted.tobytes()))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from amvl.engine import drafts, endings, listing
+from amvl.engine import derived, drafts, endings, listing
 from amvl.engine.core import Engine, Setup
 from amvl.engine.seating import enforce_caps, has_earned, reseat, seat_on_arrival
 from amvl.engine.writer import Item, Writer, writing
@@ -16,6 +16,7 @@ from amvl.storage.memories import Stored
 from amvl.text import passages
 
 _DELETE_AT_ONCE = 4096
+_WORDS = ("text", "speaker", "metadata")  # What a summary or a fact copies.
 
 
 def update(engine: Engine, name: str, id: str, changes: dict[str, Any]) -> Stored:
@@ -31,6 +32,10 @@ def update(engine: Engine, name: str, id: str, changes: dict[str, Any]) -> Store
             row = listing.find(writer.memories, id)
             if "text" not in changes and given is not None:
                 [vectors] = drafts.embed_passages(setup.vectoriser, [row.text], [given])
+            if any(changes.get(part, getattr(row, part)) != getattr(row, part) for part in _WORDS):
+                _remove(writer, [], [row])
+                row = listing.find(writer.memories, id)
+                row.summary = None
             _rewrite(writer, row, changes, vectors)
             return row
 
@@ -99,9 +104,17 @@ def discard(writer: Writer, rows: Sequence[Stored]) -> None:
     for row in rows:
         if row.key is not None and row.superseded_at is None:
             doomed |= {version.seq: version for version in writer.memories.versions(row.key)}
-    writer.remove(list(doomed.values()))
-    lineage.forget_revisions(writer.tx, writer.scope.id, list(doomed))
-    endings.pass_on(writer, list(doomed.values()))
+    _remove(writer, [*doomed.values()], [*doomed.values()])
+
+
+def _remove(writer: Writer, rows: list[Stored], sources: list[Stored]) -> None:
+    """Delete `rows`, and whatever was made from `sources`."""
+    gone = [*{row.seq: row for row in (*rows, *derived.made_from(writer, sources))}.values()]
+    if gone:
+        writer.remove(gone)
+        lineage.forget_revisions(writer.tx, writer.scope.id, [row.seq for row in gone])
+        derived.tidy_after(writer, gone)
+        endings.pass_on(writer, gone)
 
 
 def delete(engine: Engine, name: str, id: str) -> None:

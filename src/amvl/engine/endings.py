@@ -24,6 +24,12 @@ def supersede(writer: Writer, row: Stored, at: int) -> None:
     _set_end(writer, row, earliest(row.ends_at, at))
 
 
+def reinstate(writer: Writer, row: Stored) -> None:
+    """Undo `supersede`."""
+    row.superseded_at = None
+    settle(writer, row)
+
+
 def retire(writer: Writer, rows: Sequence[Stored]) -> None:
     """Move rows that have ended to the shelf of the past."""
     writer.change(rows, lambda row: _set_end(writer, row, row.ends_at))
@@ -53,13 +59,18 @@ def _descendants(writer: Writer, parents: Sequence[Stored]) -> list[Stored]:
 
 
 def _ending(writer: Writer, row: Stored, unsaved: Mapping[str, int | None]) -> int | None:
-    """The earliest of its expiry, its successor's start, and the end of its last parent."""
+    """The earliest of its expiry, its successor's start, and the end of its last parent.
+
+    A summary or a fact ends with the first of its sources, since it repeats what that said.
+    """
     if not (ids := row.parents()):
         return row.own_end()
     ends = [unsaved.get(parent.id, parent.ends_at) for parent in writer.memories.by_id(ids)]
     if len(ends) < len(ids):  # Deleted, so gone by now at the latest.
         ends.append(earliest(writer.now, row.ends_at))
     known = [end for end in ends if end is not None]
+    if row.kind:
+        return earliest(row.own_end(), min(known, default=None))
     return earliest(row.own_end(), max(known) if len(known) == len(ends) else None)
 
 

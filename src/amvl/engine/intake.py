@@ -32,9 +32,9 @@ class Intake:
     ) -> Stored:
         writer, spans = self._writer, passages.spans(draft.text)
         now, seq = writer.now, writer.allocate(len(spans))
-        value = writer.policy.initial_value if draft.importance is None else draft.importance
+        value, volatility = draft.appraised(writer.policy, None)
         row = Stored(
-            Worth(value, now, Seat.COLD, 0, None, draft.volatility),
+            Worth(value, now, Seat.COLD, 0, None, volatility),
             seq,
             draft.id or next(self._ids),
             standing=0.0,
@@ -55,6 +55,8 @@ class Intake:
             speaker=draft.speaker,
             conversation=draft.conversation,
             depends_on=json.dumps(draft.depends_on) if draft.depends_on else None,
+            kind=draft.kind,
+            summary=None,
             metadata=draft.metadata,
             text=draft.text,
         )

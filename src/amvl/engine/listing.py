@@ -13,7 +13,7 @@ from amvl.index import attributes
 from amvl.index.shelves import Shelf
 from amvl.lifecycle.policy import Policy
 from amvl.lifecycle.value import Seat
-from amvl.records import Memory, Page, State, Stats, Tier
+from amvl.records import Listed, Memory, Page, Stats, Tier
 from amvl.storage import lineage, scopes
 from amvl.storage.database import Transaction
 from amvl.storage.memories import ENDED, SEATED, Memories, Stored
@@ -140,7 +140,7 @@ def page(
     name: str,
     clause: Clause | None,
     tier: Tier | None,
-    state: State | None,
+    state: Listed | None,
     limit: int,
     cursor: int | None,
     *,
@@ -148,7 +148,10 @@ def page(
 ) -> Page:
     def read(opened: _Opened) -> Page:
         found: list[Memory] = []
-        among, past = _seated(opened.memories, tier, state, opened.now), state != "active"
+        among, past = (
+            _seated(opened.memories, tier, state, opened.now),
+            state in (None, "superseded", "expired"),
+        )
         for row in matching(
             opened.tx,
             opened.scope,
@@ -159,7 +162,7 @@ def page(
             among=among,
         ):
             memory = opened.presenter.memory(row)
-            if tier in (None, memory.tier) and state in (None, memory.state):
+            if tier in (None, memory.tier) and state in (None, memory.state, _broadly(memory)):
                 found.append(memory)
                 if len(found) == limit:
                     return Page(found, row.seq)
@@ -168,8 +171,12 @@ def page(
     return _reading(engine, name, read) or Page([], None)
 
 
+def _broadly(memory: Memory) -> Listed:
+    return "current" if memory.state in ("active", "summarised") else memory.state
+
+
 def _seated(
-    memories: Memories, tier: Tier | None, state: State | None, now: int
+    memories: Memories, tier: Tier | None, state: Listed | None, now: int
 ) -> list[int] | None:
     """The rows that could be in this tier or state, if they are few."""
     limit = f"LIMIT {_MOST_NARROW + 1}"

@@ -6,11 +6,12 @@ from functools import partial
 
 from amvl.engine import backfill, chores, leases
 from amvl.engine.core import Engine, Setup
+from amvl.engine.jobs import running
 from amvl.engine.seating import enforce_caps, reseat
 from amvl.engine.writer import Writer, editing
 from amvl.lifecycle.rewards import Key, Reward
 from amvl.lifecycle.value import Seat
-from amvl.storage import scopes
+from amvl.storage import jobs, scopes
 from amvl.storage.database import Busy
 from amvl.times import SECOND
 
@@ -47,6 +48,10 @@ def run_to_end(engine: Engine) -> None:
     now = engine.now()
     while step(engine, now, 16 * SLICE, wait=True, embed=False):
         pass
+    if "sweep" in running.kinds(engine):
+        with engine.database.write(whole_store=True) as tx:
+            jobs.hasten_sweeps(tx, now)
+    running.run(engine)
     engine.database.tidy()
 
 

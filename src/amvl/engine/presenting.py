@@ -42,6 +42,9 @@ def present(policy: Policy, scope: str, row: Stored, now: int) -> Memory:
     state: State = "active"
     if seat == _PAST or (row.ends_at is not None and row.ends_at <= now):
         state, seat = "expired" if row.superseded_at is None else "superseded", _PAST
+    tier = TIERS[seat_for(policy, seat, value)]
+    if row.summary and state == "active" and tier == "cold":  # Use makes it active again.
+        state = "summarised"
     created_at = to_datetime(row.created_at)
     return Memory(
         row.id,
@@ -53,7 +56,7 @@ def present(policy: Policy, scope: str, row: Stored, now: int) -> Memory:
         created_at if row.at == row.created_at else to_datetime(row.at),
         row.pinned == 1,
         value,
-        TIERS[seat_for(policy, seat, value)],
+        tier,
         state,
         worth.volatility,
         row.parents() if row.depends_on else (),
@@ -62,4 +65,6 @@ def present(policy: Policy, scope: str, row: Stored, now: int) -> Memory:
         None if worth.last_used_at is None else to_datetime(worth.last_used_at),
         worth.uses,
         scope,
+        row.kind or "original",
+        row.summary or None,
     )

@@ -2,6 +2,7 @@
 
 import re
 
+from amvl.engine.request import Found
 from amvl.records import Hit
 from amvl.text import tokens
 from amvl.text.printable import printable
@@ -20,6 +21,21 @@ def line(hit: Hit) -> str:
         text = f"{memory.speaker}: {text}"
     text = _DELIMITER.sub("&lt;", printable(text)).replace("\n", "\n  ")
     return f"- [{memory.at.date().isoformat()}] {text}\n"
+
+
+def condensed(found: list[Found]) -> list[Found]:
+    """Where a summary was found too, it stands in for all but the best of what it covers."""
+    summaries = {item.row.id for item in found if item.row.kind == "summary"}
+    if not summaries:
+        return found
+    best: dict[str | None, Found] = {}
+    return [
+        item
+        for item in found
+        if item.row.summary not in summaries
+        or item.hit.memory.state != "summarised"
+        or best.setdefault(item.row.summary, item) is item
+    ]
 
 
 def pack(hits: list[Hit], max_tokens: int, max_memories: int) -> tuple[str, list[int]]:

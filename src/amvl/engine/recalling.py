@@ -12,7 +12,7 @@ from amvl.embedding import unit_rows
 from amvl.engine import prompt
 from amvl.engine.core import Engine, Setup
 from amvl.engine.presenting import Presenter
-from amvl.engine.request import Found, Request, Stopwatch, budget_for
+from amvl.engine.request import Found, Request, Stopwatch, budget_for, queued_ms
 from amvl.engine.search import search
 from amvl.errors import EmbeddingError, EmbeddingWarning, PinsOmittedWarning
 from amvl.filters.clauses import Clause
@@ -63,6 +63,7 @@ def context(engine: Engine, question: Question, max_tokens: int, most: int | Non
         cap = min(policy.max_injected, limits.HITS) if most is None else most
         k = min(cap, max_tokens // _LEAST_LINE_TOKENS + 1)
         found, pins, work = _find(engine, setup, question, k, for_prompt=True)
+        found = prompt.condensed(found)
         pinned = set(map(_name, pins))
         searched = {_name(item.hit): item for item in found}
         hits = [*pins, *(item.hit for item in found if _name(item.hit) not in pinned)]
@@ -88,7 +89,8 @@ def _find(
     engine: Engine, setup: Setup, question: Question, k: int, *, for_prompt: bool
 ) -> tuple[list[Found], list[Hit], Work]:
     policy, names = setup.policy, question.scopes
-    work = Work(budget_for(policy, question.budget, k, len(names)))
+    share = engine.governor.share(policy) if question.budget is None else 1.0
+    work = Work(budget_for(policy, question.budget, k, len(names), share), budget_share=share)
     watch = Stopwatch(work)
     text, now = essence(question.text), engine.now()
     query = Query.of(text, _query_vector(setup, text, question.vector, work), now)
@@ -134,7 +136,11 @@ def _find(
         found.sort(key=_score, reverse=True)
     if (floor := question.min_score) is not None:
         found = [item for item in found if item.hit.score >= floor]
-    engine.views.last_used = watch.lap("rows")
+    engine.views.last_used = ended = watch.lap("rows")
+    if policy.p99_target_ms is not None and question.budget is None:
+        # No budget can make the embedder quicker.
+        taken = sum(work.stage_ms.values()) - work.stage_ms["embed"]
+        engine.governor.observe(policy, queued_ms.get() + taken, ended)
     return found[:k], pins, work
 
 
@@ -198,7 +204,7 @@ def _reward(engine: Engine, setup: Setup, found: list[Found], amount: float) -> 
     if deserving := [item for item in best if item.deserves_reward]:
         now = engine.now()
         for item in deserving:
-            if item.hit.memory.state == "active":
+            if item.row.is_current(now):
                 key = (item.hit.memory.scope, item.scope_id, item.row.seq)
                 engine.rewards.add(setup.policy, key, item.row.worth, now, amount)
         engine.wake()

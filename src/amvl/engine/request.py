@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Hashable
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 from amvl import validation
@@ -13,6 +14,10 @@ from amvl.records import Budget, Hit, Work
 from amvl.storage.memories import Stored
 
 ROWS_PER_HIT = 8
+_LEAST_ROWS = 256  # Fewer save little time, and cost much recall.
+
+queued_ms: ContextVar[float] = ContextVar("queued_ms", default=0.0)
+"""How long a front end kept the current request waiting. It counts against a latency target."""
 
 
 @dataclass(slots=True)
@@ -39,12 +44,14 @@ class Found:
     deserves_reward: bool
 
 
-def budget_for(policy: Policy, asked: object, k: int, scopes: int) -> Budget:
+def budget_for(policy: Policy, asked: object, k: int, scopes: int, share: float) -> Budget:
     """The policy's budget, or the caller's. A number is vectors, with the rest in proportion."""
     budget = policy.budget
     if isinstance(asked, Budget):
         names = Budget.__slots__
         budget = Budget(*(validation.whole(n, getattr(asked, n), 16, UNLIMITED) for n in names))
+    elif asked is None and share < 1:
+        budget = _narrowed(budget, share)
     elif asked is not None:
         vectors = min(validation.whole("budget", asked, 16, 2**63), UNLIMITED)
         usual = Policy().budget if budget.vectors == UNLIMITED else budget
@@ -57,6 +64,13 @@ def budget_for(policy: Policy, asked: object, k: int, scopes: int) -> Budget:
     if budget.rows < (needed := ROWS_PER_HIT * k * scopes):
         return Budget(budget.vectors, budget.postings, needed, budget.attributes)
     return budget
+
+
+def _narrowed(budget: Budget, share: float) -> Budget:
+    """Attributes stay, because a filter that is cut short returns too few hits."""
+    parts = (budget.vectors, budget.postings, budget.rows)
+    vectors, postings, rows = (max(16, round(part * share)) for part in parts)
+    return Budget(vectors, postings, max(rows, min(budget.rows, _LEAST_ROWS)), budget.attributes)
 
 
 class Stopwatch:

@@ -15,7 +15,7 @@ from amvl.engine.options import DEFAULT_MAX_TOKENS, SearchOptions, Where
 from amvl.engine.presenting import present
 from amvl.errors import InvalidInput
 from amvl.filters import clauses
-from amvl.records import Context, Memory, Page, Recall, State, Stats, Tier, Volatility
+from amvl.records import Context, Listed, Memory, Page, Recall, Stats, Tier, Volatility
 from amvl.storage.memories import Stored
 from amvl.storage.schema import SLOT_MASK
 
@@ -175,7 +175,7 @@ class Scope:
         since: datetime | None = None,
         until: datetime | None = None,
         tier: Tier | None = None,
-        state: State | None = "active",
+        state: Listed | None = "current",
         newest_first: bool = False,
     ) -> Iterator[Memory]:
         """Current memories in the order that they were stored. `state=None` gives all states."""
@@ -207,7 +207,7 @@ class Scope:
         since: datetime | None = None,
         until: datetime | None = None,
         tier: Tier | None = None,
-        state: State | None = "active",
+        state: Listed | None = "current",
         newest_first: bool = False,
         limit: int = 100,
         cursor: int | None = None,
@@ -219,7 +219,7 @@ class Scope:
             self._name,
             clauses.parse(where, since, until),
             None if tier is None else validation.choice("tier", tier, get_args(Tier)),
-            None if state is None else validation.choice("state", state, get_args(State)),
+            None if state is None else validation.choice("state", state, get_args(Listed)),
             validation.whole("limit", limit, 1, limits.HITS),
             None if cursor is None else validation.whole("cursor", cursor, 1, SLOT_MASK),
             backward=validation.flag("newest_first", newest_first),

@@ -7,6 +7,7 @@ from contextlib import closing
 from typing import BinaryIO, Self, Unpack
 
 from amvl import embedding, validation
+from amvl.consolidation import llm as llms
 from amvl.embedding import Embedder
 from amvl.engine import backfill, checking, exporting, maintenance, options, recalling, vitals
 from amvl.engine.core import Engine
@@ -16,6 +17,7 @@ from amvl.engine.options import DEFAULT_MAX_TOKENS, SearchOptions
 from amvl.engine.scope import Scope
 from amvl.engine.worker import Worker
 from amvl.lifecycle import policy as policies
+from amvl.lifecycle.importance import Evaluator
 from amvl.lifecycle.policy import Policy
 from amvl.records import Context, Recall, Vitals
 from amvl.storage import copying
@@ -170,21 +172,27 @@ def open(
     embedder: str | Embedder | None = None,
     policy: Policy | str | None = None,
     clock: Callable[[], float] | None = None,
+    evaluator: Evaluator | None = None,
+    llm: llms.Complete | None = None,
 ) -> Store:
     """Open a store, making it if need be.
 
     `target` is a path or a postgresql:// URL; by default `$AMVL_STORE`, else a file in the user's
     data folder.
     `embedder` and `policy` default to those that the store was made with. A policy given for an
-    existing store holds for this handle only. `clock` returns Unix seconds.
+    existing store holds for this handle only. `clock` returns Unix seconds. `evaluator` gives a
+    text its first value. `llm`, by default `$AMVL_LLM_URL`, makes facts and summaries.
     """
     chosen = None if embedder is None else embedding.resolve(embedder)
     own_policy = None if policy is None else policies.resolve(policy)
     if clock is not None and not callable(clock):
         raise validation.wrong_type("clock", "a function that returns Unix seconds", clock)
+    if evaluator is not None and not callable(evaluator):
+        raise validation.wrong_type("evaluator", "a function of a text and its speaker", evaluator)
+    model = llms.resolve(llm)
     database = connect(target)
     try:
-        return Store(Engine(database, chosen, own_policy, clock))
+        return Store(Engine(database, chosen, own_policy, clock, evaluator, model))
     except BaseException:
         database.close()
         raise

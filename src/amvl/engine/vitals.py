@@ -6,12 +6,12 @@ from dataclasses import astuple
 from amvl.engine import listing
 from amvl.engine.core import Engine
 from amvl.records import Stats, Vitals
-from amvl.storage import scopes
+from amvl.storage import jobs, scopes
 
 
 def read(engine: Engine) -> Vitals:
     with engine.database.read() as tx:
-        names = scopes.names(tx)
+        names, waiting = scopes.names(tx), jobs.waiting(tx)
     counts = (astuple(listing.stats(engine, name)) for name in names)
     activity = engine.activity
     return Vitals(
@@ -21,4 +21,8 @@ def read(engine: Engine) -> Vitals:
         dict(activity.seconds_before_move),
         time.monotonic() - activity.caught_up_at,
         len(engine.rewards),
+        waiting,
+        dict(activity.jobs),
+        dict(activity.llm_tokens),
+        activity.saved_tokens,
     )

@@ -11,11 +11,13 @@ from queue import Empty, SimpleQueue
 
 from amvl.engine import maintenance, preloading
 from amvl.engine.core import Engine
+from amvl.engine.jobs import running
 from amvl.errors import Error
 from amvl.forks import reset_after_fork
 from amvl.storage.database import Busy
 
 TICK_SECONDS = 0.5
+_JOBS_SECONDS = 2.0
 _PRELOAD_SECONDS = 0.1
 _CLOSING_SECONDS = 0.05
 _CLOSING_LOCK_SECONDS = 10.0
@@ -38,6 +40,8 @@ class Worker:
 
     def reset_in_child(self) -> None:
         self._thread: threading.Thread | None = None
+        self._jobs: threading.Thread | None = None
+        self._jobs_due = 0.0
         self._starting = threading.RLock()
         self._finishing = threading.RLock()
         # Unlike an Event, safe to signal from a finaliser. True asks the thread to close the store.
@@ -76,10 +80,27 @@ class Worker:
                 pause = time.monotonic() - started  # Rewards can wait out a burst of searches.
         with self._surviving("A checkpoint"):  # Erasure depends on it, whatever else has failed.
             engine.database.tidy()
+        self._start_jobs()
         with self._surviving("Preloading"):
             if pause == TICK_SECONDS and preloading.run(engine, _PRELOAD_SECONDS):
                 pause = 0
         return pause
+
+    def _start_jobs(self) -> None:
+        """In a thread of their own, since erasure must not wait for a model. Nor does closing."""
+        idle = self._jobs is None or not self._jobs.is_alive()
+        if idle and time.monotonic() >= self._jobs_due and running.kinds(self._engine):
+            self._jobs = threading.Thread(target=self._run_jobs, name="amvl-jobs", daemon=True)
+            self._jobs.start()
+
+    def _run_jobs(self) -> None:
+        with self._surviving("A job"):
+            try:
+                running.run(self._engine, lambda: self._stopped or self._finished)
+            except Error:
+                if not (self._stopped or self._finished):
+                    raise
+        self._jobs_due = time.monotonic() + _JOBS_SECONDS
 
     @contextmanager
     def _surviving(self, task: str) -> Iterator[None]:

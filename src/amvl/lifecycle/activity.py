@@ -15,6 +15,9 @@ class Activity:
         self.moves: Counter[Move] = Counter()
         self.seconds_before_move: dict[Move, float] = {}
         """The time that the memories of each move had spent in the tier that they left."""
+        self.jobs: Counter[tuple[str, str]] = Counter()
+        self.llm_tokens: Counter[str] = Counter()
+        self.saved_tokens = 0
         self.caught_up_at = time.monotonic()
         """When maintenance last found nothing due."""
 

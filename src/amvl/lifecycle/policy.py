@@ -14,6 +14,7 @@ from amvl.times import DAY
 UNLIMITED = 2**40
 
 Reach = Literal["all", "sample", "hot"]
+Summaries = Literal["off", "extractive", "abstractive"]
 
 _SHARES = (
     "initial_value",
@@ -22,7 +23,15 @@ _SHARES = (
     "useful_reward",
     "useless_penalty",
     "new_share",
+    "instruction_weight",
+    "constraint_weight",
+    "preference_weight",
+    "fact_weight",
+    "small_talk_penalty",
+    "size_cost",
+    "summary_share",
 )
+_FLAGS = ("reward_all", "evaluate", "extract_facts")
 _THRESHOLDS = ("hot_up", "hot_down", "warm_up", "warm_down")
 _LOWEST = 1e-12  # Decay never reaches zero.
 _SPANS = ("half_life_days", "lasting_half_life_days", "fleeting_half_life_days")
@@ -40,6 +49,8 @@ _MINIMUMS = {
     "fanout": 4,
     "chunk_size": 4,
     "cache_mb": 1,
+    "summary_min_tokens": 1,
+    "llm_tokens_per_day": 0,
 }
 
 
@@ -48,6 +59,14 @@ class Policy:
     """Rewards, half-lives, thresholds, caps and budgets. `docs/configuration.md` has each one."""
 
     initial_value: float = 0.5
+    evaluate: bool = True
+    instruction_weight: float = 0.4
+    constraint_weight: float = 0.4
+    preference_weight: float = 0.25
+    fact_weight: float = 0.22
+    small_talk_penalty: float = 0.25
+    size_cost: float = 0.02
+
     access_reward: float = 0.3
     inject_reward: float = 0.2
     useful_reward: float = 0.3
@@ -77,6 +96,15 @@ class Policy:
     max_rows: int = 1024
     max_attributes: int = 4_194_304
     max_injected: int = 48
+    p99_target_ms: float | None = None
+    budget_floor: float = 0.125
+
+    summaries: Summaries = "off"
+    summary_min_tokens: int = 200
+    summary_share: float = 0.35
+    extract_facts: bool = True
+    llm_token_cost: float = 0.1
+    llm_tokens_per_day: int = 500_000
 
     cell_size: int = 256
     fanout: int = 128
@@ -92,7 +120,13 @@ class Policy:
             validation.number(field, getattr(self, field), 1e-6, 1e6)
         for field, minimum in _MINIMUMS.items():
             validation.whole(field, getattr(self, field), minimum, UNLIMITED)
-        validation.flag("reward_all", self.reward_all)
+        for field in _FLAGS:
+            validation.flag(field, getattr(self, field))
+        validation.number("budget_floor", self.budget_floor, 0.001, 1)
+        if self.p99_target_ms is not None:
+            validation.number("p99_target_ms", self.p99_target_ms, 0.001, 1e6)
+        validation.number("llm_token_cost", self.llm_token_cost, 0, 1000)
+        validation.choice("summaries", self.summaries, get_args(Summaries))
         validation.choice("reach", self.reach, get_args(Reach))
         if self.ttl_days is not None:
             validation.number("ttl_days", self.ttl_days, 1e-6, 1e6)
@@ -157,11 +191,13 @@ def resolve(policy: Policy | str) -> Policy:
 
 _UNBOUNDED = Policy(max_vectors=UNLIMITED, max_postings=UNLIMITED, max_attributes=UNLIMITED)
 
+_BASELINE = replace(_UNBOUNDED, evaluate=False)
+
 PRESETS = {
     "default": Policy(),
     # The author's settings for AMV-L (arXiv 2603.04443).
     "paper": replace(
-        _UNBOUNDED,
+        _BASELINE,
         access_reward=0.08,
         inject_reward=0.20,
         useful_reward=0.08,
@@ -177,7 +213,7 @@ PRESETS = {
     ),
     # Any use restores the full value, so the order of values is the order of last use.
     "lru": replace(
-        _UNBOUNDED,
+        _BASELINE,
         initial_value=1.0,
         access_reward=1.0,
         reward_all=True,
@@ -186,6 +222,6 @@ PRESETS = {
         new_share=0.0,
         reach="hot",
     ),
-    "ttl": replace(_UNBOUNDED, ttl_days=30.0, hot_cap=0),
+    "ttl": replace(_BASELINE, ttl_days=30.0, hot_cap=0),
     "exhaustive": replace(_UNBOUNDED, max_rows=65_536),
 }

@@ -29,6 +29,7 @@ SPEAKER = 0.3
 DATE = 0.6
 WHEN = 0.4
 LENGTH = 0.15
+LASTING = 0.12  # For a standalone memory. Among turns it made recall worse.
 STANDALONE = 0.2  # Makes up for having no neighbours to borrow from.
 
 # The rows of `Scores.parts`, in the order of `ScoreParts`.
@@ -37,10 +38,10 @@ _ALL_PARTS = np.ones(6, np.float32)
 _SHARE_OF_PREVIOUS = np.array([NEIGHBOUR, 1], np.float32)  # An answer inherits all its question.
 
 
-def prior(term_count: int, *, is_turn: bool) -> float:
-    """Very short turns ("Yes!", "Thanks") are seldom the answer."""
+def prior(term_count: int, *, is_turn: bool, lasting: bool) -> float:
+    """Very short turns ("Yes!", "Thanks") are seldom the answer, and lasting statements often."""
     if not is_turn:
-        return STANDALONE
+        return STANDALONE + LASTING * lasting
     return LENGTH * math.log(min(max(term_count, 3), 40) / REFERENCE_LENGTH)
 
 

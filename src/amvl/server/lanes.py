@@ -9,13 +9,22 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
+from amvl.engine.request import queued_ms
 from amvl.server.refusals import Refusal
 
 T = TypeVar("T")
 
 LONGEST_WAIT_SECONDS = 10.0
+
+
+def _unless_stale(work: Callable[[], T], arrived: float) -> T:
+    if (waited := time.monotonic() - arrived) > LONGEST_WAIT_SECONDS:
+        raise Refusal(503, "the request waited too long, and nothing was done; try again")
+    queued_ms.set(waited * 1000)
+    return work()
 
 
 class Lane:
@@ -34,24 +43,18 @@ class Lane:
 
     async def run(self, work: Callable[[], T]) -> T:
         self.admit()
-        deadline = time.monotonic() + LONGEST_WAIT_SECONDS
-
-        def unless_stale() -> T:
-            if time.monotonic() > deadline:
-                raise Refusal(503, "the request waited too long, and nothing was done; try again")
-            return work()
-
-        return await self.insist(unless_stale)
+        return await self.insist(partial(_unless_stale, work, time.monotonic()))
 
     async def run_here(self, work: Callable[[], T]) -> T:
         """One at a time, with a turn of the loop between, so that arrivals are not kept waiting."""
         self.admit()
+        queued = partial(_unless_stale, work, time.monotonic())
         self._on_loop += 1
         try:
             async with self._turnstile:
                 await asyncio.sleep(0)
                 # A search in a thread may hold the scope's cache for long.
-                return await self.insist(work) if self._in_threads else work()
+                return await self.insist(queued) if self._in_threads else queued()
         finally:
             self._on_loop -= 1
 

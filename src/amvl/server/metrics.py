@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 from prometheus_client.core import (
     CounterMetricFamily,
     GaugeMetricFamily,
@@ -53,6 +53,10 @@ class Metrics:
         self.unstored_chats = Counter(
             "amvl_unstored_chats", "Chats whose turns could not be stored.", registry=registry
         )
+        self._share = Gauge(
+            "amvl_budget_share", "What a latency target left of the budget.", registry=registry
+        )
+        self._share.set(1)
         self._latency = cache(latency.labels)
         self._work = {kind: work.labels(kind) for kind in _WORK}
         self._hits = {tier: hits.labels(tier) for tier in _TIERS}
@@ -62,6 +66,7 @@ class Metrics:
 
     def search(self, hits: Sequence[Hit], work: Work) -> None:
         self.recent.add(work)
+        self._share.set(work.budget_share)
         for kind, histogram in self._work.items():
             histogram.observe(getattr(work, kind))
         tiers = [hit.memory.tier for hit in hits]
@@ -93,6 +98,7 @@ class _StoreCollector(Collector):
         if vitals is not None:
             yield from _sizes(vitals)
             yield from _moves(vitals)
+            yield from _jobs(vitals)
 
 
 def _sizes(vitals: Vitals) -> Iterator[Metric]:
@@ -104,6 +110,7 @@ def _sizes(vitals: Vitals) -> Iterator[Metric]:
         ("scopes", "Scopes in the store.", vitals.scopes),
         ("pending_vectors", "Memories with no vector yet.", vitals.memories.pending_vectors),
         ("waiting_rewards", "Memories whose rewards are unwritten.", vitals.waiting_rewards),
+        ("waiting_jobs", "Summaries and facts yet to be made.", vitals.waiting_jobs),
         ("maintenance_lag_seconds", "Since nothing was last due.", vitals.maintenance_lag),
     ):
         yield GaugeMetricFamily(f"amvl_{name}", meaning, value)
@@ -125,3 +132,17 @@ def _moves(vitals: Vitals) -> Iterator[Metric]:
         )
     yield moves
     yield stays
+
+
+def _jobs(vitals: Vitals) -> Iterator[Metric]:
+    jobs = CounterMetricFamily("amvl_jobs", "Background jobs run.", labels=["kind", "outcome"])
+    for labels, count in vitals.jobs.items():
+        jobs.add_metric(labels, count)
+    spent = CounterMetricFamily("amvl_llm_tokens", "Sent and received.", labels=["kind"])
+    for kind in ("abstractive", "facts"):
+        spent.add_metric([kind], vitals.llm_tokens.get(kind, 0))
+    yield jobs
+    yield spent
+    yield CounterMetricFamily(
+        "amvl_summary_saved_tokens", "By which summaries are shorter.", vitals.saved_tokens
+    )

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from operator import attrgetter
-from typing import Any
+from typing import Any, Literal
 
 from amvl.lifecycle.value import Seat, Worth
 from amvl.storage.database import Row, Transaction
@@ -45,6 +45,9 @@ class Stored:
     speaker: str | None
     conversation: str | None
     depends_on: str | None
+    kind: Literal["summary", "fact"] | None
+    summary: str | None
+    """The id of its summary. Empty if it was considered for one, and has none."""
     metadata: str | None
     text: str
 
@@ -131,6 +134,14 @@ class Memories:
         """Every memory with this key, oldest first."""
         return self.select(f"{_KEYED} ORDER BY at, slot", key)
 
+    def keys_from(self, prefix: str, limit: int) -> list[str]:
+        found = self._tx.rows(
+            """SELECT DISTINCT key FROM memories INDEXED BY memories_by_key
+            WHERE scope = ? AND key >= ? AND key < ? ORDER BY key LIMIT ?""",
+            (self._scope, prefix, f"{prefix}\U0010ffff", limit),
+        )
+        return [key for (key,) in found]
+
     def version_at(self, key: str, at: int) -> Stored | None:
         """The last version of `key` that was said at or before `at`."""
         found = self.select(f"{_KEYED} AND at <= ? ORDER BY at DESC, slot DESC LIMIT 1", key, at)
@@ -177,6 +188,12 @@ class Memories:
         self._tx.run_many(
             _SAVE_WORTH,
             ((*_worth_values(r.worth), *_place(r), self._scope, self._base + r.seq) for r in rows),
+        )
+
+    def set_summary(self, rows: Iterable[Stored], summary: str) -> None:
+        self._tx.rows(
+            "UPDATE memories NOT INDEXED SET summary = ? WHERE scope = ? AND slot IN ?",
+            (summary, self._scope, self._tx.many([self._base + row.seq for row in rows])),
         )
 
     def mark_embedded(self, rows: Iterable[Stored]) -> None:

@@ -31,7 +31,8 @@ _FIRST = (
         at BIGINT NOT NULL, timed INTEGER NOT NULL, created_at BIGINT NOT NULL,
         expires_at BIGINT, superseded_at BIGINT, ends_at BIGINT, digest BIGINT,
         pending INTEGER NOT NULL, extra_first BIGINT NOT NULL, extra_count INTEGER NOT NULL,
-        key {name}, speaker TEXT, conversation {name}, depends_on TEXT, metadata TEXT,
+        key {name}, speaker TEXT, conversation {name}, depends_on TEXT, kind TEXT, summary TEXT,
+        metadata TEXT,
         text TEXT NOT NULL {slot_key}
     )""",
     "CREATE UNIQUE INDEX memories_by_id ON memories (scope, id) {if_id}",
@@ -75,6 +76,11 @@ _FIRST = (
         scope BIGINT NOT NULL, field BIGINT NOT NULL, number BIGINT NOT NULL,
         body {blob} NOT NULL, PRIMARY KEY (scope, field, number)
     )""",
+    """CREATE TABLE jobs (
+        scope BIGINT NOT NULL, kind {name} NOT NULL, number BIGINT NOT NULL, seqs TEXT NOT NULL,
+        attempts INTEGER NOT NULL, due_at BIGINT NOT NULL, PRIMARY KEY (scope, kind, number)
+    ) {clustered}""",
+    "CREATE INDEX jobs_by_due ON jobs (kind, due_at)",
     """CREATE TABLE changes (
         slot {slot}, scope BIGINT NOT NULL, version BIGINT NOT NULL, body {blob} {slot_key}
     )""",
@@ -94,6 +100,7 @@ KEYS = {
     "postings": ("term", "upto"),
     "attributes": ("field", "code", "seq"),
     "blocks": ("field", "number"),
+    "jobs": ("kind", "number"),
 }
 """The tables that hold a scope's contents, each with the rest of its key."""
 SLOTTED_TABLES = tuple(table for table, key in KEYS.items() if key == ("slot",))

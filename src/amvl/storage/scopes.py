@@ -70,6 +70,11 @@ def save(tx: Transaction, scope: ScopeRow) -> None:
     tx.rows(_SAVE, _values(scope))
 
 
+def name_of(tx: Transaction, scope: int) -> str | None:
+    found = tx.rows("SELECT name FROM scopes WHERE scope = ?", (scope,))
+    return str(found[0][0]) if found else None
+
+
 def names(tx: Transaction) -> list[str]:
     return sorted(name for (name,) in tx.rows("SELECT name FROM scope_names"))
 

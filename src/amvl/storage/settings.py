@@ -55,8 +55,21 @@ def save(tx: Transaction, settings: Settings) -> None:
 
 def next_scope_id(tx: Transaction) -> int:
     """Ids are never used twice, which tells an erased scope from its successor of the same name."""
+    return _add(tx, LAST_SCOPE, 1)
+
+
+def spend(tx: Transaction, day: int, tokens: int) -> int:
+    """Add to the LLM tokens of a day, and return their total."""
+    name = f"llm_tokens {day}"
+    if (total := _add(tx, name, tokens)) == tokens:
+        tx.rows("DELETE FROM settings WHERE name = ?", (f"llm_tokens {day - 2}",))
+    return total
+
+
+def _add(tx: Transaction, name: str, amount: int) -> int:
     [(value,)] = tx.rows(
-        f"""INSERT INTO settings (name, value) VALUES ('{LAST_SCOPE}', '1') ON CONFLICT (name)
-        DO UPDATE SET value = CAST(CAST(settings.value AS BIGINT) + 1 AS TEXT) RETURNING value"""
+        """INSERT INTO settings (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE
+        SET value = CAST(CAST(settings.value AS BIGINT) + ? AS TEXT) RETURNING value""",
+        (name, str(amount), amount),
     )
     return int(value)

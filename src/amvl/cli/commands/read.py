@@ -17,8 +17,9 @@ def list_memories(
     until: options.Until = None,
     tier: Annotated[Tier | None, Option(help="Only this tier.")] = None,
     state: Annotated[
-        Literal["active", "superseded", "expired", "all"], Option(help="Only this state.")
-    ] = "active",
+        Literal["current", "active", "summarised", "superseded", "expired", "all"],
+        Option(help="Only this state."),
+    ] = "current",
     newest_first: Annotated[bool, Option("--newest-first", help="Reverse the order.")] = False,
     limit: Annotated[
         int | None, Option("--limit", "-n", metavar="N", min=0, help="Stop after this many.")

@@ -49,6 +49,9 @@ def _ends_with(row: Stored, parents: list[Stored]) -> bool:
         return False
     own = row.own_end()
     ends = [parent.ends_at for parent in parents if parent.ends_at is not None]
+    if row.kind:
+        first = min([*ends, *([] if own is None else [own])], default=None)
+        return len(parents) == len(row.parents()) and row.ends_at == first
     if len(ends) < len(parents):
         return row.ends_at == own
     if row.ends_at is None or (own is not None and row.ends_at > own):

@@ -44,6 +44,7 @@ def _store(
     earlier = earlier[-_COMPARED_TURNS:]
     marks = [turn.mark for turn in (*earlier, *added[-_COMPARED_TURNS:])]
     matches = scope.page(where={FIELD: {"$in": marks}}, newest_first=True, limit=_MATCHES).memories
+    matches = [memory for memory in matches if memory.kind == "original"]
     conversation = named or _continued(matches, earlier) or _retried(scope, matches, earlier, new)
     stored = [m.metadata[FIELD] for m in matches if conversation and m.conversation == conversation]
     added = added[_already_stored(stored, earlier, added) :]

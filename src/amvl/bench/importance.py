@@ -1,0 +1,74 @@
+"""`amvl bench importance`: does a statement survive a year of chatter better for being valued?"""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import amvl
+from amvl.bench import datasets, scratch, vectors
+from amvl.bench.datasets import Corpus
+from amvl.bench.recall import recall_at_ten
+from amvl.bench.tables import Table
+from amvl.text.statements import kind_of
+
+DAYS = 365
+BUDGETS = (8192, 2048)
+_START = datetime(2024, 1, 1, tzinfo=UTC).timestamp()
+_STATED_WITHIN_DAYS = 180
+
+
+def _year(embedder: str, policy: amvl.Policy, facts: Corpus, chatter: Corpus) -> dict[str, Any]:
+    now, draw = _START, random.Random(0)
+    days = [draw.randrange(_STATED_WITHIN_DAYS) for _ in facts.items]
+    stated, talk = vectors.with_vectors(embedder, facts), vectors.with_vectors(embedder, chatter)
+    ids = [""] * len(stated)
+    with (
+        scratch.store() as target,
+        amvl.open(target, embedder=embedder, policy=policy, clock=lambda: now) as store,
+    ):
+        scope = store.scope("bench")
+        for day in range(DAYS):
+            now = _START + day * 86_400
+            for at in (at for at, when in enumerate(days) if when == day):
+                ids[at] = scope.add(**stated[at]).id
+            scope.add_many(talk[day::DAYS])
+            store.maintain()
+        queries = vectors.question_vectors(embedder, facts)
+        found = {
+            str(budget): fmean(recall_at_ten(scope, ids, facts.questions, queries, budget=budget))
+            for budget in BUDGETS
+        }
+        tiers = Counter(scope.get(id).tier for id in ids)
+        return {"recall": found, "statements": dict(tiers), "hot": scope.stats().hot}
+
+
+def run(
+    statements: Path, filler: Path, size: int, embedder: str, say: Callable[[str], None]
+) -> dict[str, Any]:
+    facts = datasets.paraphrases(statements, Corpus("", [], []))
+    chatter = Corpus("", [{"text": text} for text in datasets.filler(filler, size)], [])
+    report: dict[str, Any] = {
+        "kinds": {
+            name: dict(Counter(map(kind_of, corpus.texts)))
+            for name, corpus in (("statements", facts), ("chatter", chatter))
+        }
+    }
+    for name, evaluate in (("with", True), ("without", False)):
+        say(f"a year {name} the evaluator")
+        report[name] = _year(embedder, replace(amvl.Policy(), evaluate=evaluate), facts, chatter)
+    return report
+
+
+def tables(report: dict[str, Any]) -> Iterator[Table]:
+    def column(figures: dict[str, Any]) -> dict[str, str]:
+        cells = {f"recall@10, {n} vectors": f"{s:.3f}" for n, s in figures["recall"].items()}
+        return cells | {f"statements left {t}": str(n) for t, n in figures["statements"].items()}
+
+    yield Table("Evaluator", {name: column(report[name]) for name in ("with", "without")})
+    kinds = report["kinds"].items()
+    yield Table("Kinds", {name: {k: f"{n:,}" for k, n in own.items()} for name, own in kinds})

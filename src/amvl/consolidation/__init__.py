@@ -1,0 +1,1 @@
+"""Summaries and facts, made from text. Nothing here touches the database."""

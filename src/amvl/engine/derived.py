@@ -1,0 +1,25 @@
+"""Summaries and facts hold their sources' words, so they go when a source is deleted or changed."""
+
+from collections.abc import Sequence
+
+from amvl.engine import endings
+from amvl.engine.writer import Writer
+from amvl.storage import lineage
+from amvl.storage.memories import Stored
+
+
+def made_from(writer: Writer, sources: Sequence[Stored]) -> list[Stored]:
+    seqs = lineage.dependants(writer.tx, writer.scope.id, [row.id for row in sources])
+    return [row for row in writer.memories.by_seq(seqs) if row.kind] if seqs else []
+
+
+def tidy_after(writer: Writer, gone: Sequence[Stored]) -> None:
+    """Unmark what deleted summaries covered, and bring back what deleted facts replaced."""
+    for row in gone:
+        if row.kind == "summary":
+            covered = [r for r in writer.memories.by_id(row.parents()) if r.summary == row.id]
+            writer.memories.set_summary(covered, "")  # Not None: it must not be made again.
+    for key in {row.key for row in gone if row.kind and row.key is not None}:
+        if (last := writer.memories.versions(key)[-1:]) and last[0].superseded_at is not None:
+            writer.change(last, lambda row: endings.reinstate(writer, row))
+            endings.pass_on(writer, last)

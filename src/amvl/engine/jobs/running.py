@@ -1,0 +1,169 @@
+"""Claim a job, do it with no lock held, then store what it made if its memories are unchanged.
+
+A claim moves the job's due time ahead, so one whose process dies is simply due again.
+"""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from amvl.consolidation.llm import Complete, LlmError
+from amvl.engine import adding, drafts
+from amvl.engine.core import Engine, Setup
+from amvl.engine.jobs import deriving, planning
+from amvl.engine.jobs.deriving import FACT_PREFIX, Outcome
+from amvl.engine.writer import Writer, editing
+from amvl.errors import Error
+from amvl.storage import jobs, scopes, settings
+from amvl.storage.jobs import Job
+from amvl.storage.memories import Stored
+from amvl.text import tokens
+from amvl.times import DAY, SECOND
+
+_CLAIM = 600 * SECOND
+_FIRST_RETRY = 60 * SECOND
+_AT_ONCE = 16
+_KNOWN_TOPICS = 100
+
+_log = logging.getLogger("amvl")
+
+
+class _OverCap(Exception):
+    """Today's tokens are spent."""
+
+
+def kinds(engine: Engine) -> list[jobs.Kind]:
+    """Those that this handle can do, and that its policy wants."""
+    policy, has_llm = engine.setup.policy, engine.llm is not None
+    able: dict[jobs.Kind, bool] = {
+        "facts": has_llm and policy.extract_facts,
+        "extractive": policy.summaries == "extractive",
+        "abstractive": has_llm and policy.summaries == "abstractive",
+        "sweep": policy.summaries != "off",
+    }
+    return [kind for kind, can in able.items() if can]
+
+
+def run(engine: Engine, stopped: Callable[[], bool] = lambda: False) -> None:
+    """Do the jobs that are due. After a failure, others of its kind wait for the next call."""
+    halted: set[jobs.Kind] = set()
+    while not stopped():
+        now = engine.now()
+        with engine.database.read() as tx:
+            wanted = (kind for kind in kinds(engine) if kind not in halted)
+            due = [job for kind in wanted for job in jobs.due(tx, kind, now, _AT_ONCE)]
+        if not due:
+            return
+        for job in due:
+            if not (stopped() or job.kind in halted or engine.run(partial(_do, engine, job))):
+                halted.add(job.kind)
+
+
+@contextmanager
+def _holding(engine: Engine, setup: Setup, job: Job) -> Iterator[Writer | None]:
+    """None if the job has changed hands, or has gone with its scope."""
+    with engine.database.write() as tx:
+        name = scopes.name_of(tx, job.scope)
+        scope = None if name is None else scopes.lock(tx, name)
+        if scope is None or scope.id != job.scope or jobs.reread(tx, job) != job:
+            yield None
+        else:
+            with editing(tx, scope, setup, engine.now()) as writer:
+                yield writer
+
+
+def _sources(writer: Writer, job: Job) -> list[Stored]:
+    rows = sorted(writer.memories.by_seq(job.seqs), key=lambda row: row.seq)
+    if job.kind == "facts":
+        return [row for row in rows if row.is_current(writer.now)]
+    return [row for row in rows if planning.may_summarise(writer, row)]
+
+
+def _do(engine: Engine, job: Job, setup: Setup) -> bool:
+    with _holding(engine, setup, job) as writer:
+        if writer is None:
+            return True
+        if job.kind == "sweep":
+            planning.sweep(writer, job)
+            return True
+        if not (rows := _sources(writer, job)):
+            jobs.remove(writer.tx, job)
+            return True
+        keys = writer.memories.keys_from(FACT_PREFIX, _KNOWN_TOPICS) if job.kind == "facts" else []
+        jobs.save(writer.tx, job := job._replace(due_at=writer.now + _CLAIM))
+    try:
+        outcome = _derive(engine, setup, job, rows, keys)
+    except _OverCap:
+        _put_off(engine, job, "over_cap", job._replace(due_at=(engine.now() // DAY + 1) * DAY))
+        return False
+    except Error as error:
+        _log.warning("A job for %s failed, and will be tried again: %s", job.kind, error)
+        retry_at = engine.now() + min(_FIRST_RETRY * 2 ** min(job.attempts, 20), 30 * DAY)
+        _put_off(engine, job, "failed", job._replace(attempts=job.attempts + 1, due_at=retry_at))
+        return False
+    engine.run(partial(_store, engine, job, rows, outcome))
+    return True
+
+
+def _derive(engine: Engine, setup: Setup, job: Job, rows: list[Stored], keys: list[str]) -> Outcome:
+    if job.kind == "extractive" or engine.llm is None:
+        return deriving.summary(setup.policy, None, rows)
+    llm = partial(_metered, engine, setup, engine.llm, job)
+    if job.kind == "facts":
+        return deriving.facts_of(llm, rows, keys)
+    return deriving.summary(setup.policy, llm, rows)
+
+
+def _metered(
+    engine: Engine, setup: Setup, llm: Complete, job: Job, instructions: str, text: str, most: int
+) -> str:
+    """The most that a call can cost is set aside first, so that processes cannot overshoot."""
+    day, asked, reply = engine.now() // DAY, tokens.estimate(instructions + text), ""
+    with engine.database.write(durable=False) as tx:
+        if settings.spend(tx, day, asked + most) > setup.policy.llm_tokens_per_day:
+            raise _OverCap
+    try:
+        reply = llm(instructions, text, most)
+        return reply
+    except LlmError:
+        raise
+    except Exception as error:  # The user's own function, whose message may quote the text.
+        raise LlmError(f"the model raised {type(error).__name__}") from None
+    finally:
+        used = min(most, tokens.estimate(reply)) if isinstance(reply, str) else 0
+        engine.activity.llm_tokens[job.kind] += asked + used
+        with engine.database.write(durable=False) as tx:
+            settings.spend(tx, day, used - most)
+
+
+def _put_off(engine: Engine, job: Job, outcome: str, later: Job) -> None:
+    def attempt(setup: Setup) -> None:
+        with _holding(engine, setup, job) as writer:
+            if writer is not None:
+                jobs.save(writer.tx, later)
+
+    engine.activity.jobs[job.kind, outcome] += 1
+    engine.run(attempt)
+
+
+def _store(engine: Engine, job: Job, rows: list[Stored], outcome: Outcome, setup: Setup) -> None:
+    def content(sources: list[Stored]) -> list[object]:
+        return [(row.id, row.text, row.speaker, row.metadata) for row in sources]
+
+    texts = [draft.text for draft in outcome.drafts]
+    vectors = drafts.embed_or_defer(
+        setup.vectoriser, texts, [None] * len(texts), defer=not setup.vectoriser.available
+    )
+    with _holding(engine, setup, job) as writer:
+        if writer is None:
+            return
+        if content(sources := _sources(writer, job)) != content(rows):
+            jobs.save(writer.tx, job._replace(due_at=writer.now))  # Again, from what is left.
+            return
+        made = adding.Adder(writer).add(outcome.drafts, vectors)
+        if job.kind != "facts":
+            writer.memories.set_summary(sources, made[0].id if made else planning.PASSED_OVER)
+        jobs.remove(writer.tx, job)
+    engine.activity.jobs[job.kind, outcome.name] += 1
+    engine.activity.saved_tokens += outcome.saved_tokens

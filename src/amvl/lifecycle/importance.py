@@ -1,0 +1,59 @@
+"""A memory's first value, and how fast that decays."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple, get_args
+
+from amvl import validation
+from amvl.lifecycle.policy import Policy
+from amvl.records import Volatility
+from amvl.text import statements, tokens
+
+FREE_TOKENS = 256
+
+
+class Appraisal(NamedTuple):
+    importance: float
+    volatility: Volatility = "normal"
+
+
+Evaluator = Callable[[str, str | None], Appraisal | float]
+"""Takes a text and its speaker."""
+
+
+def _by_kind(policy: Policy, text: str, speaker: str | None) -> Appraisal:
+    usual = policy.initial_value
+    match statements.kind_of(text, speaker):
+        case "instruction":
+            return Appraisal(usual + policy.instruction_weight, "lasting")
+        case "constraint":
+            return Appraisal(usual + policy.constraint_weight, "lasting")
+        case "preference":
+            return Appraisal(usual + policy.preference_weight, "lasting")
+        case "fact":
+            return Appraisal(usual + policy.fact_weight, "lasting")
+        case "passing":
+            return Appraisal(usual, "fleeting")
+        case "small talk":
+            return Appraisal(usual - policy.small_talk_penalty, "fleeting")
+    return Appraisal(usual)
+
+
+def _asked(evaluator: Evaluator, text: str, speaker: str | None) -> Appraisal:
+    answer = evaluator(text, speaker)
+    importance, volatility = Appraisal(*answer) if isinstance(answer, tuple) else Appraisal(answer)
+    return Appraisal(
+        validation.number("the evaluator's importance", importance, 0, 1),
+        validation.choice("the evaluator's volatility", volatility, get_args(Volatility)),
+    )
+
+
+def appraise(policy: Policy, own: Evaluator | None, text: str, speaker: str | None) -> Appraisal:
+    if own is None and not policy.evaluate:
+        return Appraisal(policy.initial_value)
+    importance, volatility = (
+        _by_kind(policy, text, speaker) if own is None else _asked(own, text, speaker)
+    )
+    if len(text) > FREE_TOKENS // 2:
+        importance -= policy.size_cost * math.log2(max(1, tokens.estimate(text) / FREE_TOKENS))
+    return Appraisal(min(1.0, max(0.0, importance)), volatility)
