@@ -11,7 +11,7 @@ from typing import TypeVar
 from amvl import embedding, limits, times, validation
 from amvl.embedding import Embedder
 from amvl.engine.vectoriser import Vectoriser
-from amvl.errors import InvalidInput, StorageError
+from amvl.errors import EmbedderMismatch, InvalidInput, StorageError
 from amvl.forks import reset_after_fork
 from amvl.index.view import Views
 from amvl.lifecycle.activity import Activity
@@ -136,6 +136,10 @@ class Engine:
                     raise StorageError(
                         f"{self.database.label} is damaged: a scope disagrees with the settings"
                     ) from None
+            except EmbedderMismatch:  # The store may since have moved to one that we can load.
+                tried, setup = setup, self.refresh()
+                if setup.saved.generation == tried.saved.generation:
+                    raise
 
     def change_settings(self, tx: Transaction, **changes: str | int) -> Settings:
         saved = saved_settings(tx)

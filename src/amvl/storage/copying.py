@@ -7,6 +7,7 @@ row comes last. After an interruption, what was copied is kept unless the scope 
 import json
 from collections.abc import Callable
 from dataclasses import replace
+from hashlib import blake2b
 from typing import Any
 
 from amvl.errors import InvalidInput, StorageError
@@ -16,6 +17,7 @@ from amvl.storage.scopes import ScopeRow
 
 _PAGE_ROWS = 2000
 _FEWER_ROWS = {"nodes": 200}
+_WORTH = "slot, value, valued_at, seat, uses, last_used_at, standing, earned"
 _BOOKMARK = "copy_bookmark"
 _TABLES = [table for table in schema.KEYS if table != "changes"]  # That one only serves caches.
 
@@ -75,26 +77,33 @@ def _drop_partial(tx: Transaction) -> None:
         settings.put(tx, _BOOKMARK, None)
 
 
-def _state(scope: ScopeRow) -> list[int]:
-    return [scope.id, scope.version, scope.generation]
+def _state(tx: Transaction, scope: ScopeRow) -> list[int]:
+    """A change of value alone does not raise the version, so the values are hashed as well."""
+    digest, after = blake2b(digest_size=8), list[int]()
+    while rows := scopes.page(tx, "memories", scope.id, _WORTH, after, _PAGE_ROWS):
+        digest.update(repr(rows).encode())
+        after = [rows[-1][0]]
+    return [scope.id, scope.version, scope.generation, int.from_bytes(digest.digest())]
 
 
 def _copy_scope(source: Database, target: Database, name: str, progress: Progress) -> int:
     with source.read() as old:
         scope = scopes.load(old, name)
+        state = scope and _state(old, scope)
         with target.read() as new:
             done, mark = scopes.load(new, name), _bookmark(new)
-        if scope and done and _state(done) == _state(scope):
+            unchanged = done and _state(new, done) == state
+        if scope and unchanged:
             progress(scope.live + scope.past)
             return scope.live + scope.past
-        if scope is None or mark is None or mark["state"] != _state(scope):
+        if scope is None or mark is None or mark["state"] != state:
             if done or mark:
                 with target.write(whole_store=True) as new:
                     _drop(new, name)
                     _drop_partial(new)
             if scope is None:
                 return 0
-            mark = {"name": name, "state": _state(scope), "table": 0, "after": [], "memories": 0}
+            mark = {"name": name, "state": state, "table": 0, "after": [], "memories": 0}
         progress(mark["memories"])
         while mark["table"] < len(_TABLES):
             before = mark["memories"]

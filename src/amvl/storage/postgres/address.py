@@ -28,12 +28,20 @@ class Address:
     options: dict[str, str] = field(repr=False)
 
 
+def _is_misread(given: dict[str, str]) -> bool:
+    """Whether a slip has put the password in a part that messages show."""
+    shown = (value for name, value in given.items() if not name.endswith("password"))
+    return not re.fullmatch(r"[\d,]*", given.get("port", "")) or any(
+        "password=" in value.lower() for value in shown
+    )
+
+
 def parse(url: str) -> Address:
     given = None
     if _UNAMBIGUOUS.fullmatch(url):
         with suppress(psycopg.Error, UnicodeError):  # libpq's message would quote the URL.
             given = {name: str(value) for name, value in conninfo_to_dict(url).items()}
-    if given is None or not re.fullmatch(r"[\d,]*", given.get("port", "")):
+    if given is None or _is_misread(given):
         raise InvalidInput(
             "the PostgreSQL URL is malformed. Its form is postgresql://user:secret@host:5432/db, "
             "with @, / and % in a part written as %40, %2F and %25"

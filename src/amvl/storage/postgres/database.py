@@ -28,6 +28,9 @@ _OLDEST_SERVER = 150_000
 _IDLE_SESSIONS = 20
 _SLOW_FAILURE_SECONDS = 0.5
 _PAUSE_SECONDS = 2.0
+_HAS_VERSION = """SELECT 1 FROM pg_attribute, pg_class c, pg_namespace n
+    WHERE nspname = ? AND relnamespace = n.oid AND relname = 'format' AND attrelid = c.oid
+    AND attname = 'version' AND atttypid = 'integer'::regtype"""
 
 
 class PostgresDatabase:
@@ -112,7 +115,7 @@ class PostgresDatabase:
         )
         if not found:
             return 0
-        if ("format",) not in found:
+        if ("format",) not in found or not tx.rows(_HAS_VERSION, (dialect.SCHEMA,)):
             raise StorageError(f"{self.label}: its schema '{dialect.SCHEMA}' is not an amvl store")
         return int(tx.rows(f"SELECT version FROM {dialect.SCHEMA}.format")[0][0])
 

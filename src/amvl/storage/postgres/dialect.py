@@ -25,18 +25,33 @@ PLANNING = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; S
 
 _TABLE = re.compile(rf"\b(FROM|INTO|UPDATE|TABLE|ON) ({'|'.join(schema.TABLES)})\b")
 _HINT = re.compile(r"\s(?:NOT INDEXED|INDEXED BY \w+)")
+_UNORDERED_INDEX = re.compile(r"INDEXED BY memories_(by_seat|by_end|earned)\b")
+_LISTED = re.compile(
+    r"(?P<before>FROM .*)\s(?P<column>\w+) IN (?P<list>\$\d+)(?P<after>.*?)(?=ORDER BY|$)", re.S
+)
+_TEXT_KEYS = ("id", "parent")
 _ROW = re.compile(r"VALUES \([?,\s]+\)")
 _BLOBS = {"nodes": ["body"], "postings": ["body"], "blocks": ["body"], "changes": ["body"]}
 
 
 def plain(sql: str) -> str:
     """Parameters are still `?`."""
-    return _TABLE.sub(rf"\1 {SCHEMA}.\2", _HINT.sub("", sql)).replace(" IN ?", " = ANY(?)")
+    return _TABLE.sub(rf"\1 {SCHEMA}.\2", _HINT.sub("", sql))
 
 
 def _number(sql: str) -> bytes:
+    if _UNORDERED_INDEX.search(sql):  # Or the planner may walk the whole scope to save a sort.
+        sql = sql.replace("ORDER BY slot", "ORDER BY slot + 0")
     numbers = count(1)
-    return re.sub(r"\?", lambda _: f"${next(numbers)}", plain(sql)).encode()
+    sql = re.sub(r"\?", lambda _: f"${next(numbers)}", plain(sql))
+    return (_LISTED.sub(_probes, sql) if " IN $" in sql else sql).encode()
+
+
+def _probes(query: re.Match[str]) -> str:
+    """One index probe for each value. Given `= ANY`, the planner may filter the whole scope."""
+    kind = "text" if query["column"] in _TEXT_KEYS else "bigint"
+    return f"""FROM unnest({query["list"]}::{kind}[]) AS wanted (one), LATERAL (
+        SELECT * {query["before"]} {query["column"]} = one {query["after"]} OFFSET 0) AS found """
 
 
 numbered = lru_cache(maxsize=512)(_number)

@@ -4,11 +4,13 @@ A pooler may give each transaction another server connection, so nothing here ou
 prepared statement, setting or lock. `BEGIN` travels with the first query, to save a round trip.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
-from itertools import chain, islice
+from itertools import chain, islice, product
 from typing import Any
 
+import numpy as np
 import psycopg
 from psycopg.pq import TransactionStatus
 from psycopg.sql import quote
@@ -20,6 +22,13 @@ from amvl.storage.postgres.address import Address
 
 _ROWS_AT_ONCE = 256
 _STORE_LOCK = int.from_bytes(b"amvl")
+_PARAMETER = re.compile(rb"\$(\d+)")
+
+
+def _array(values: list[Any]) -> object:
+    if values and isinstance(values[0], str):
+        return values
+    return f"{{{','.join(map(str, values))}}}"  # Far quicker than psycopg's walk over a list.
 
 
 class Session:
@@ -50,6 +59,12 @@ class Session:
         self.rows("SELECT pg_advisory_xact_lock(?)", (number,))
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        if " IN ?" in sql:
+            if sql.startswith("DELETE"):  # One probe each, as `dialect` arranges for a SELECT.
+                choices = (one if isinstance(one, list) else [one] for one in parameters)
+                self.run_many(sql.replace(" IN ?", " = ?"), product(*choices))
+                return []
+            parameters = [_array(one) if isinstance(one, list) else one for one in parameters]
         if self._opening:
             self._open_with(sql, parameters)
         else:
@@ -63,9 +78,9 @@ class Session:
 
     def _open_with(self, sql: str, parameters: Sequence[Any]) -> None:
         # Several statements in one message cannot take parameters, so libpq quotes them instead.
-        values = [*(quote(value, self._raw) for value in parameters), ""]
-        parts = zip(dialect.plain(sql).split("?"), values, strict=True)
-        script, self._opening = "".join([self._opening, *chain(*parts)]).encode(), ""
+        values = [quote(value, self._raw).encode() for value in parameters]
+        query = _PARAMETER.sub(lambda found: values[int(found[1]) - 1], dialect.numbered(sql))
+        script, self._opening = self._opening.encode() + query, ""
         try:
             self._send(script, None, binary=False)
         except psycopg.OperationalError:
@@ -89,9 +104,7 @@ class Session:
                 self._cursor.executemany(dialect.numbered(sql), rows)
 
     def many(self, values: Ids | Sequence[int] | Sequence[str]) -> object:
-        if len(values) and isinstance(values[0], str):
-            return list(values)
-        return f"{{{','.join(map(str, values))}}}"  # Far quicker than psycopg's walk over a list.
+        return sorted(set(values.tolist() if isinstance(values, np.ndarray) else values))
 
     def end(self, how: bytes) -> None:
         self._opening, self._proven = "", False
