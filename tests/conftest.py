@@ -1,7 +1,7 @@
 """Fixtures for every test. A store opened through them is checked when its test ends."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,8 @@ from cluster import Cluster
 from support import Clock, WordEmbedder
 
 import amvl
+
+BACKENDS = ["sqlite", "postgres"]
 
 
 @pytest.fixture(autouse=True)
@@ -23,15 +25,40 @@ def cluster() -> Iterator[Cluster]:
         yield running
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
-def target(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[str]:
+@pytest.fixture(scope="session")
+def place(
+    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
+) -> Callable[[str], AbstractContextManager[str]]:
+    """Lends room for a store on the named back end."""
+
+    @contextmanager
+    def lend(backend: str) -> Iterator[str]:
+        if backend == "sqlite":
+            yield str(tmp_path_factory.mktemp("place") / "store.db")
+        else:
+            cluster = request.getfixturevalue("cluster")
+            yield (url := cluster.new_database())
+            cluster.drop_database(url)
+
+    return lend
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "backend" in metafunc.fixturenames:
+        only = [name for name in BACKENDS if metafunc.definition.get_closest_marker(f"{name}_only")]
+        metafunc.parametrize("backend", only or BACKENDS)
+
+
+@pytest.fixture
+def target(
+    backend: str, tmp_path: Path, place: Callable[[str], AbstractContextManager[str]]
+) -> Iterator[str]:
     """Where a fresh store can be made. A test that uses it runs once on each back end."""
-    if request.param == "sqlite":
+    if backend == "sqlite":
         yield str(tmp_path / "store.db")
     else:
-        cluster = request.getfixturevalue("cluster")
-        yield (url := cluster.new_database())
-        cluster.drop_database(url)
+        with place(backend) as url:
+            yield url
 
 
 @pytest.fixture

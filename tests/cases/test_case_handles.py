@@ -45,7 +45,7 @@ def test_a_store_collected_inside_a_transaction(store: amvl.Store, target: str) 
     store.scope("alice").add("tea")
     before = workers()
     dropped = amvl.open(target, embedder=WordEmbedder())
-    with store._engine.database.write():
+    with store._engine.database.write(whole_store=True):
         dropped.scope("alice").recall("tea")
         del dropped
         gc.collect()
@@ -151,7 +151,7 @@ def test_no_read_waits_for_a_write(store: amvl.Store, open_store: Open) -> None:
             scope.stats().count,
         ]
 
-    with ThreadPoolExecutor(1) as threads, store._engine.database.write():
+    with ThreadPoolExecutor(1) as threads, store._engine.database.write(whole_store=True):
         for handle in (store, other, threads.submit(open_store).result(30)):
             assert threads.submit(read, handle).result(30) == ["tea"] * 5 + [1]
 

@@ -16,11 +16,10 @@ LONG_AGO = datetime(2020, 3, 1, tzinfo=UTC)
 FILLER = filler(50_000)
 
 
-@pytest.fixture(scope="module")
-def large(tmp_path_factory: pytest.TempPathFactory) -> Iterator[amvl.Scope]:
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def large(request: pytest.FixtureRequest, place: Any) -> Iterator[amvl.Scope]:
     clock = Clock()
-    target = tmp_path_factory.mktemp("large") / "store.db"
-    with amvl.open(target, embedder="fast", clock=clock) as store:
+    with place(request.param) as target, amvl.open(target, embedder="fast", clock=clock) as store:
         scope = store.scope("alice")
         scope.add("the locker code is 4417")
         for part, rare in enumerate(RARE):

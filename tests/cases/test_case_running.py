@@ -4,6 +4,7 @@ import gc
 import os
 import threading
 import tracemalloc
+from pathlib import Path
 
 import psutil
 import pytest
@@ -44,13 +45,15 @@ def test_a_hot_memory_deleted_by_another_process_is_gone(scope: amvl.Scope, targ
 
 
 @needs_fork
-def test_a_hundred_kills_lose_no_acknowledged_write(target: str, open_store: Open) -> None:
+def test_a_hundred_kills_lose_no_acknowledged_write(
+    target: str, open_store: Open, tmp_path: Path
+) -> None:
     # The ledger is a pipe that outlives each writer. Forking spares each the time to import.
     code = """
         import itertools, random, signal, time
         from support import TINY
         rng = random.Random(0)
-        with amvl.open(f"{sys.argv[1]}.warm-up", embedder=WordEmbedder(), policy=TINY) as store:
+        with amvl.open(sys.argv[2], embedder=WordEmbedder(), policy=TINY) as store:
             store.scope("alice").add_many(f"loads lazy parts {n}" for n in range(20))
         for life in range(100):
             reading, writing = os.pipe()
@@ -70,7 +73,7 @@ def test_a_hundred_kills_lose_no_acknowledged_write(target: str, open_store: Ope
                 assert os.waitpid(pid, 0)[1] == signal.SIGKILL
                 print(first + ledger.read(), flush=True)
     """
-    acknowledged = run(code, target).split()
+    acknowledged = run(code, target, tmp_path / "warm-up.db").split()
     scope = open_store(policy="default").scope("alice")
     assert len(acknowledged) >= 75
     assert set(acknowledged) <= {memory.text for memory in scope.list()}

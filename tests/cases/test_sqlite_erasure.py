@@ -11,7 +11,9 @@ import pytest
 from kit import Open, eventually, run
 
 import amvl
-from amvl.storage.sqlite import SqliteDatabase
+from amvl.storage.sqlite.database import SqliteDatabase
+
+pytestmark = pytest.mark.sqlite_only
 
 
 def on_disk(target: str) -> bytes:

@@ -14,13 +14,16 @@ import pytest
 from kit import Open, filler, run, texts
 
 import amvl
-from amvl.storage import schema, sqlite
+from amvl.storage import schema
+from amvl.storage.sqlite import connection, database
+
+pytestmark = pytest.mark.sqlite_only
 
 
 def sql(target: str, statement: str) -> list[Any]:
-    with closing(apsw.Connection(target)) as connection:
-        connection.set_busy_timeout(10_000)
-        return connection.execute(statement).fetchall()
+    with closing(apsw.Connection(target)) as raw:
+        raw.set_busy_timeout(10_000)
+        return raw.execute(statement).fetchall()
 
 
 def assert_refused_untouched(target: str, message: str) -> None:
@@ -124,7 +127,8 @@ def test_the_default_store_is_the_same_from_any_folder(
 def test_the_log_stays_short_under_writes_and_reads(
     open_store: Open, target: str, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    monkeypatch.setattr(sqlite, "_OVERDUE_PAGES", 500)
+    for module in (connection, database):
+        monkeypatch.setattr(module, "OVERDUE_PAGES", 500)
     writer, done = open_store().scope("alice"), threading.Event()
 
     def read(scope: amvl.Scope) -> None:
@@ -141,7 +145,7 @@ def test_the_log_stays_short_under_writes_and_reads(
         finally:
             done.set()
         list(readers)
-    assert longest < 2_000 * sqlite.PAGE_SIZE
+    assert longest < 2_000 * connection.PAGE_SIZE
 
 
 @pytest.mark.parametrize("full", ["log", "file"])

@@ -68,7 +68,7 @@ DAMAGE = [
     ("out of place", "UPDATE scopes SET next_node = 16"),
     ("next end", "UPDATE scopes SET next_end = NULL"),
     ("out of date", "UPDATE scopes SET generation = 0"),
-    ("share an id", "UPDATE scopes SET id = 1"),
+    ("their names disagree", "UPDATE scope_names SET id = 1"),
     ("impossible value", "UPDATE memories SET value = 2 WHERE pinned"),
     ("its pin", "UPDATE memories SET pinned = 0"),
     ("digest", f"UPDATE memories SET text = upper(text) WHERE {one('memories')}"),
@@ -103,10 +103,7 @@ DAMAGE = [
     ("what it depends on", "UPDATE memories SET ends_at = ends_at + 1 WHERE depends_on > ''"),
     ("dependencies", "DELETE FROM dependencies"),
     ("revisions belong to no memory", "UPDATE revisions SET seq = 999"),
-    *(
-        (f"{table} has", "DELETE FROM scopes WHERE name = 'alice'")
-        for table in (*schema.SLOTTED_TABLES, *schema.KEYED_TABLES)
-    ),
+    *((f"{table} has", "DELETE FROM scopes WHERE name = 'alice'") for table in schema.KEYS),
 ]
 
 

@@ -9,7 +9,6 @@ import pytest
 from support import TINY
 
 from amvl.arrays import Floats, Ids
-from amvl.engine.store import connect
 from amvl.index import nodes, postings, sketches
 from amvl.index.clustering import unit
 from amvl.index.node_buffer import NodeBuffer
@@ -18,6 +17,7 @@ from amvl.index.shelves import Shelf
 from amvl.index.tree import Tree
 from amvl.lifecycle.policy import Policy
 from amvl.storage.database import Transaction
+from amvl.storage.drivers import connect
 from amvl.storage.scopes import ScopeRow
 
 IDS = 400
@@ -25,7 +25,7 @@ IDS = 400
 
 @pytest.fixture
 def tx(target: str) -> Iterator[Transaction]:
-    with closing(connect(target)) as database, database.write() as tx:
+    with closing(connect(target)) as database, database.write(whole_store=True) as tx:
         yield tx
 
 
@@ -120,7 +120,7 @@ def test_lists_hold_exactly_their_postings(tx: Transaction, chunk_size: int, see
             expected = [(id, weights[id, column]) for id in sorted(held) if has[id, column]]
             assert (term in heads) == bool(expected)
             if expected:
-                body = postings.read_newest(tx, 1, heads[term], IDS, chunk_size)
+                [body] = postings.read_newest(tx, 1, [(heads[term], IDS)], chunk_size)
                 assert sorted(np.frombuffer(body, POSTING).tolist()) == expected
                 assert heads[term].total == len(expected)
         sizes = [

@@ -6,6 +6,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+pytestmark = pytest.mark.sqlite_only
+
 QUIET = [
     "--disable-gpu",
     "--disable-quic",

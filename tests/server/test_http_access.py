@@ -168,6 +168,7 @@ def test_revocation_from_another_handle_takes_effect_at_once(served, open_store)
     assert {send(client, route).status_code for route in KEYED} == {401}
 
 
+@pytest.mark.sqlite_only
 def test_no_secret_is_in_the_sqlite_files(served, target):
     key, secret = served.store.keys.create()
     assert served.client(secret).get("/v1/stats").status_code == 200

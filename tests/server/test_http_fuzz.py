@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 
+import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
@@ -48,6 +49,7 @@ def fuzz(served, operation, mode, statuses):
     send()
 
 
+@pytest.mark.postgres_only  # The stricter of the two about values.
 def test_no_request_breaks_the_server_or_its_schema(served, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     schema = schemathesis.openapi.from_url(f"{served.url}/openapi.json")

@@ -2,10 +2,9 @@
 
 import threading
 
-from amvl.storage.courtesy import Courtesy
-
 from amvl.engine import maintenance, preloading
 from amvl.index import entries
+from amvl.storage.sqlite.courtesy import Courtesy
 
 
 def test_a_writer_waits_for_a_reader_but_only_for_its_allowance():

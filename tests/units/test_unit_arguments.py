@@ -64,7 +64,8 @@ def test_a_limit_is_exact(
 
 
 def test_every_limit_is_tested() -> None:
-    assert {name for name, _ in AT_SIZE} == set(filter(str.isupper, vars(limits)))
+    tested = {name for name, _ in AT_SIZE} | {"BODY_BYTES"}  # That one with the server.
+    assert tested == set(filter(str.isupper, vars(limits)))
 
 
 NAIVE = datetime.fromisoformat("2025-01-01T00:00")
