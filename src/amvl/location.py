@@ -1,6 +1,7 @@
 """Where the store is when the caller does not say."""
 
 import os
+import re
 
 
 def default() -> str:
@@ -13,4 +14,5 @@ def default() -> str:
 
 
 def is_url(target: str) -> bool:
-    return "://" in target
+    """Or a mistyped one: taken for a file's name, it would put a password in messages."""
+    return "://" in target or bool(re.match(r"(?i)\s*postgres(ql)?:|.*\bpassword\s*=", target))

@@ -71,10 +71,7 @@ def test_no_error_shows_the_password(failing, caplog, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_no_failing_command_shows_the_password(failing, capsys, request):
-    if "://" not in failing:
-        reason = "`stores.require` takes it for a missing file, and quotes its name"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+def test_no_failing_command_shows_the_password(failing, capsys):
     amvl.open("source.db", embedder="fast").close()
     for command in (
         ["serve", "--port", "0", "--store", failing],

@@ -1,7 +1,6 @@
 """From what a caller names to an open database."""
 
 import os
-import re
 from pathlib import Path
 
 from amvl import location, validation
@@ -10,9 +9,6 @@ from amvl.storage.database import Database
 from amvl.storage.sqlite.database import SqliteDatabase
 
 Target = str | os.PathLike[str] | None
-
-# Taken for a file's name, these would put a password in messages and on the disk.
-_MISTYPED = re.compile(r"\s*postgres(ql)?:|.*\bpassword\s*=", re.IGNORECASE)
 
 
 def connect(target: Target) -> Database:
@@ -25,7 +21,7 @@ def connect(target: Target) -> Database:
         from amvl.storage.postgres.database import PostgresDatabase
 
         return PostgresDatabase(named)
-    if location.is_url(named) or _MISTYPED.match(named):
+    if location.is_url(named):
         raise InvalidInput("that is not a kind of store; give a file's path or a postgresql:// URL")
     if named in ("", ":memory:"):
         raise InvalidInput(

@@ -191,9 +191,9 @@ class Memories:
         )
 
     def set_summary(self, rows: Iterable[Stored], summary: str) -> None:
-        self._tx.rows(
-            "UPDATE memories NOT INDEXED SET summary = ? WHERE scope = ? AND slot IN ?",
-            (summary, self._scope, self._tx.many([self._base + row.seq for row in rows])),
+        self._tx.run_many(
+            "UPDATE memories NOT INDEXED SET summary = ? WHERE scope = ? AND slot = ?",
+            ((summary, self._scope, self._base + row.seq) for row in rows),
         )
 
     def mark_embedded(self, rows: Iterable[Stored]) -> None:

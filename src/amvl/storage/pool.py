@@ -111,6 +111,10 @@ class Pool(Generic[C]):
             while idle:
                 idle.pop().close()
 
+    def discard_idle(self) -> None:
+        with _shared.lock:
+            self.close_idle()
+
     def close(self) -> None:
         """Lend no more, wait for other threads' transactions, and close every connection."""
         with _shared.lock:

@@ -90,6 +90,7 @@ class PostgresDatabase:
             finally:
                 if not (reusable := session.is_idle):
                     session.close()
+                    self._pool.discard_idle()  # They have met the same fate.
                 self._pool.give_back("any", session if reusable else None)
         if failure is not None:
             raise failure from None

@@ -8,10 +8,11 @@ import re
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 from itertools import chain, islice, product
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import psycopg
+from psycopg.abc import PQGen
 from psycopg.pq import TransactionStatus
 from psycopg.sql import quote
 
@@ -20,7 +21,11 @@ from amvl.storage.database import KnownScopes, Row
 from amvl.storage.postgres import dialect
 from amvl.storage.postgres.address import Address
 
+T = TypeVar("T")
+
 _ROWS_AT_ONCE = 256
+FIRST_REPLY_SECONDS = 5.0  # Each read opens with a small query.
+_LONGEST_REPLY_SECONDS = 900.0
 _STORE_LOCK = int.from_bytes(b"amvl")
 _PARAMETER = re.compile(rb"\$(\d+)")
 
@@ -29,6 +34,25 @@ def _array(values: list[Any]) -> object:
     if values and isinstance(values[0], str):
         return values
     return f"{{{','.join(map(str, values))}}}"  # Far quicker than psycopg's walk over a list.
+
+
+class _Connection(psycopg.Connection[Row]):
+    """A frozen server keeps its sockets open, so only a deadline on the reply can notice it."""
+
+    deadline = _LONGEST_REPLY_SECONDS
+
+    def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
+        try:
+            return super().wait(gen, interval, timeout or self.deadline)
+        except psycopg.Error as error:
+            if self.pgconn.transaction_status != TransactionStatus.ACTIVE or error.sqlstate:
+                raise
+            self.pgconn.finish()
+            raise _Silent(f"no reply in {self.deadline:g} s") from None
+
+
+class _Silent(psycopg.OperationalError):
+    pass
 
 
 class Session:
@@ -41,14 +65,16 @@ class Session:
 
     def _connect(self) -> None:
         options: dict[str, Any] = self._address.options
-        self._raw = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
+        self._raw = _Connection.connect(autocommit=True, prepare_threshold=None, **options)
         self._cursor = psycopg.RawCursor(self._raw)
         self._proven = True
 
     def begin_read(self) -> None:
         self._opening = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {dialect.PLANNING};"
+        self._raw.deadline = FIRST_REPLY_SECONDS
 
     def begin_write(self, patience: float, *, whole_store: bool) -> None:
+        self._raw.deadline = patience + FIRST_REPLY_SECONDS
         self._opening = f"""BEGIN ISOLATION LEVEL READ COMMITTED; {dialect.PLANNING};
             SET LOCAL lock_timeout = {round(patience * 1000)};
             SET LOCAL idle_in_transaction_session_timeout = '60s';
@@ -83,11 +109,12 @@ class Session:
         script, self._opening = self._opening.encode() + query, ""
         try:
             self._send(script, None, binary=False)
-        except psycopg.OperationalError:
-            if self._proven or not self._raw.closed:
+        except psycopg.OperationalError as error:
+            if self._proven or not self._raw.closed or isinstance(error, _Silent):
                 raise
             self._connect()  # It died while idle, as in a restart, and nothing was committed.
             self._send(script, None, binary=False)
+        self._raw.deadline = _LONGEST_REPLY_SECONDS
         self._cursor.set_result(-1)
 
     def run_many(self, sql: str, parameters: Iterable[Sequence[Any]]) -> None:

@@ -1,0 +1,27 @@
+import psutil
+import psycopg
+import pytest
+
+import amvl
+from amvl.storage.postgres import session
+
+
+@pytest.mark.postgres_only
+def test_a_search_gives_up_on_a_frozen_server_and_the_next_one_works(store, target, monkeypatch):
+    scope = store.scope("alice")
+    scope.add("likes green tea")
+    monkeypatch.setattr(session, "FIRST_REPLY_SECONDS", 0.2)
+    monkeypatch.setattr("amvl.engine.maintenance.step", lambda *_, **__: False)
+    ours = "application_name = 'amvl' AND datname = current_database()"
+    with psycopg.connect(target) as connection:
+        found = connection.execute(f"SELECT pid FROM pg_stat_activity WHERE {ours}").fetchall()
+    backends = [psutil.Process(pid) for (pid,) in found]
+    try:
+        for backend in backends:
+            backend.suspend()
+        with pytest.raises(amvl.StorageError, match=r"unavailable \(no reply"):
+            scope.recall("tea")
+    finally:
+        for backend in backends:
+            backend.resume()
+    assert [hit.memory.text for hit in scope.recall("tea")] == ["likes green tea"]
