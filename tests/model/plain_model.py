@@ -2,13 +2,30 @@
 
 from dataclasses import dataclass, field, fields
 from datetime import datetime
+from math import log2
 from typing import Any
 
 import amvl
+from amvl.text import tokens
 
 
 def first(*moments: datetime | None) -> datetime | None:
     return min((moment for moment in moments if moment is not None), default=None)
+
+
+RULE, CHAT = "never say", "thanks"
+
+
+def appraised(item: dict[str, Any], policy: amvl.Policy) -> tuple[float, str]:
+    """A first value and volatility, for the few kinds of text that the machine writes."""
+    if "importance" in item:
+        return item["importance"], "normal"
+    text, value, volatility = item["text"], policy.initial_value, "normal"
+    if text.startswith(RULE):
+        value, volatility = value + policy.instruction_weight, "lasting"
+    elif text == CHAT:
+        value, volatility = value - policy.small_talk_penalty, "fleeting"
+    return value - policy.size_cost * max(0, log2(tokens.estimate(text) / 256)), volatility
 
 
 @dataclass(eq=False)
@@ -87,7 +104,8 @@ class PlainScope:
 
     def add(self, item: dict[str, Any], policy: amvl.Policy, now: datetime) -> Record:
         given = {name: value for name, value in item.items() if name not in ("at", "importance")}
-        value = item.get("importance", policy.initial_value)
+        value, volatility = appraised(item, policy)
+        given.setdefault("volatility", volatility)
         at = item.get("at", now)
         new = Record(at=at, created_at=now, valued_at=now, timed="at" in item, value=value, **given)
         if new.key is not None:

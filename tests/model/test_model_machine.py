@@ -16,7 +16,7 @@ import hypothesis
 import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
-from plain_model import SHOWN, PlainScope, Record
+from plain_model import CHAT, RULE, SHOWN, PlainScope, Record
 from support import TINY, Clock, WordEmbedder
 
 import amvl
@@ -94,7 +94,8 @@ class Machine(RuleBasedStateMachine):
 
     def text(self, die: Random) -> str:
         length = die.choice([1, 1, 1, 2, 4, 4, 8, 200])
-        return " ".join(die.choices(WORDS[: 3 if length == 1 else None], k=length))
+        words = " ".join(die.choices(WORDS[: 3 if length == 1 else None], k=length))
+        return die.choices([words, f"{RULE} {words}", CHAT], [17, 2, 1])[0]
 
     def metadata(self, die: Random) -> dict[str, Any]:
         return dict(

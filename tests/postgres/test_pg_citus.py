@@ -80,7 +80,7 @@ def scopes_named(sql, parameters):
 
 def test_each_statement_of_an_ordinary_call_names_one_scope(open_store, ask, monkeypatch):
     writer = open_store()
-    writer.set_policy(TINY)
+    writer.set_policy(TINY.changed({"summaries": "extractive"}))  # So that an add queues a job.
     writer.scope("bob").add("another scope")
     alice, sent, this_thread = writer.scope("alice"), [], threading.current_thread()
     elsewhere = open_store().scope("alice")  # Its cache has to load, and then catch up.

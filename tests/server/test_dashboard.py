@@ -96,6 +96,7 @@ def test_add_pin_edit_history_delete(page, served):
     expect(rows).to_contain_text("Bergen")
     scope = served.store.scope("default")
     assert [(each.text, each.pinned) for each in scope.list()] == [("Lives in Bergen", True)]
+    assert next(scope.list()).volatility == "lasting"  # The form left that to the evaluator.
     click(rows, "History")
     expect(dialog.locator(".text")).to_have_text(["Lives in Bergen", "Lives in Oslo"])
     click(dialog, "Close")
@@ -122,6 +123,51 @@ def test_policy_sends_only_changes_and_warns_of_deletion(page, served):
     assert served.store.policy.ttl_days == 90
     click(page, "paper")
     expect(page.get_by_role("dialog")).to_contain_text("will be deleted")
+
+
+def test_every_policy_field_is_grouped_and_explained(page, served):
+    enter(page, "API key", served.key)
+    click(page, "Policy")
+    fields = page.locator("#policy-fields .field .muted")
+    expect(fields).to_have_count(len(served.store.policy.__dataclass_fields__))
+    assert all(fields.all_text_contents())
+    page.locator("[name=summaries]").select_option("extractive")
+    page.locator("[name=p99_target_ms]").fill("20")
+    with page.expect_response("**/v1/policy"):
+        click(page, "Save changes")
+    assert (served.store.policy.summaries, served.store.policy.p99_target_ms) == ("extractive", 20)
+
+
+def test_a_narrowed_budget_is_shown(page, served):
+    served.store.scope("alice").add("The boiler is in the cellar")
+    enter(page, "API key", served.key)
+    enter(page, "Query", "boiler")
+    expect(page.locator("#mean-work")).to_contain_text("postings")
+    expect(page.locator("#mean-work")).not_to_contain_text("latency target")
+    policy = served.store.policy.changed({"p99_target_ms": 0.001, "budget_floor": 0.5})
+    served.store.set_policy(policy)
+    for _ in range(20):
+        served.store.scope("alice").recall("boiler")
+    enter(page, "Query", "cellar")
+    for panel in ("#mean-work", "aside"):
+        expect(page.locator(panel)).to_contain_text("narrowed the budget to 50%")
+
+
+def test_summarised_memories_can_be_changed_and_kinds_have_badges(page, served):
+    served.store.scope("alice").add_many(["one", "two", "three"])
+    looks = [{"state": "summarised"}, {"kind": "summary"}, {"kind": "fact"}]
+
+    def restyle(route):
+        body = route.fetch().json()
+        body["memories"] = [m | look for m, look in zip(body["memories"], looks, strict=True)]
+        route.fulfill(json=body)
+
+    page.route("**/v1/memories?*state=current*", restyle)
+    enter(page, "API key", served.key)
+    click(page, "Browse")
+    rows = page.locator("#memories article")
+    expect(rows.locator(".badge")).to_have_text(["summarised", "hot", "summary", "hot", "fact"])
+    expect(rows.first.get_by_role("button")).to_have_text(["Pin", "Edit", "History", "Delete"])
 
 
 def test_a_limited_key_can_only_browse_its_scope(page, served):

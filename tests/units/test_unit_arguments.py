@@ -1,8 +1,10 @@
 """Each limit, just below and just above, and a clear error for every bad argument."""
 
 import inspect
+import io
 from collections.abc import Callable
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -94,6 +96,7 @@ BAD: dict[str, list[Any]] = {
     "policy": ["nonsense", 1, {"hot_cap": 1}],
     "embedder": ["nonsense", 1, WordEmbedder, WordEmbedder(dim=0)],
     "target": [1, "", ":memory:", "a\0", "\ud800", "mysql://host/db", "~no-such-user/a.db"],
+    "file": [None, 1, b"a", "", ".", "a\0", "\ud800", "~no-such-user/a", io.StringIO()],
     **{name: [1, "nonsense"] for name in ("volatility", "tier", "state", "clock", "progress")},
     **dict.fromkeys(["key", "speaker", "conversation"], NAMES),
     **dict.fromkeys(["at", "expires_at", "since", "until", "as_of"], TIMES),
@@ -111,20 +114,24 @@ CALLS = [
 
 @pytest.mark.parametrize(("owner", "name"), CALLS)
 def test_a_bad_argument_is_refused_and_changes_nothing(
-    store: amvl.Store, scope: amvl.Scope, owner: type, name: str
+    store: amvl.Store, scope: amvl.Scope, owner: type, name: str, tmp_path: Path
 ) -> None:
     kept = scope.add("tea")
     call = getattr(store if owner is amvl.Store else scope, name)
     parameters = [*inspect.signature(call).parameters]
     parameters += SEARCH if "search" in parameters else []
     usable = {"id": kept.id, "text": "a", "query": "tea", "scopes": ["alice"], "useful": True}
+    usable["file"] = file = tmp_path / "written"
     good = {key: value for key, value in usable.items() if key in parameters}
     for parameter in parameters:
         for bad in BAD.get(parameter, []):
+            if bad is None and (name, parameter) == ("export", "scopes"):  # Means every scope.
+                continue
             with pytest.raises(amvl.InvalidInput):
                 call(**good | {parameter: bad})
                 pytest.fail(f"{name} took {parameter}={bad!r}")
     assert list(scope.list()) == [kept]
+    assert not file.exists()
 
 
 @pytest.mark.parametrize("parameter", ["target", "embedder", "policy", "clock"])

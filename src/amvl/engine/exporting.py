@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from amvl import validation
 from amvl.engine import archive, maintenance
 from amvl.engine.core import Engine, saved_settings
 from amvl.errors import InvalidInput, StorageError
@@ -66,18 +67,38 @@ def write(
     return total
 
 
+def binary(file: BinaryIO) -> BinaryIO:
+    try:
+        file.write(b"")
+    except (AttributeError, TypeError, ValueError):  # No file; a text one; closed or read-only.
+        raise InvalidInput("file must be a path, or a file open for writing bytes") from None
+    return file
+
+
+def _resolved(target: object) -> Path:
+    name = os.fspath(target) if isinstance(target, os.PathLike) else target
+    if not isinstance(name, str):
+        raise validation.wrong_type("file", "a path", name)
+    if not name:
+        raise InvalidInput("file is empty; give a path")
+    try:
+        return Path(name).expanduser().resolve()
+    except (ValueError, RuntimeError) as error:
+        raise InvalidInput(f"{name!r} is not a usable path: {error}") from None
+
+
 @contextmanager
 def whole_file(engine: Engine, target: str | os.PathLike[str]) -> Iterator[Path]:
     """A path to write, which then takes the place of `target`."""
-    path = Path(target).expanduser().resolve()
+    path = _resolved(target)
     own = os.path.realpath(engine.database.label)
     if str(path) in (own, f"{own}-wal", f"{own}-shm"):
         raise InvalidInput(f"{path} is the store itself")
-    if path.exists() and not path.is_file():
-        raise InvalidInput(f"{path} is not an ordinary file")
-    if Path(f"{path}-wal").exists():
-        raise InvalidInput(f"{path} is a store that is in use")
     try:
+        if path.exists() and not path.is_file():
+            raise InvalidInput(f"{path} is not an ordinary file")
+        if Path(f"{path}-wal").exists():
+            raise InvalidInput(f"{path} is a store that is in use")
         with tempfile.TemporaryDirectory(prefix=".amvl-", dir=path.parent) as folder:
             (partial := Path(folder, "partial")).touch(0o600)
             yield partial

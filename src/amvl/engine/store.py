@@ -133,15 +133,17 @@ class Store:
     ) -> int:
         """Write every memory, or those of `scopes`, as JSON Lines. Returns how many."""
         names = None if scopes is None else options.scope_names(scopes)
+        if not callable(progress):
+            raise validation.wrong_type("progress", "a function", progress)
         if not isinstance(file, str | os.PathLike):
-            return exporting.write(self._engine, file, names, progress)
+            return exporting.write(self._engine, exporting.binary(file), names, progress)
         with exporting.whole_file(self._engine, file) as path, path.open("wb") as opened:
             return exporting.write(self._engine, opened, names, progress)
 
     def backup(self, file: str | os.PathLike[str]) -> None:
         """Copy a SQLite store to a file, from one snapshot, while others go on using it."""
-        maintenance.flush_rewards(self._engine, wait=True)
         with exporting.whole_file(self._engine, file) as path:
+            maintenance.flush_rewards(self._engine, wait=True)
             self._engine.database.backup(path)
 
     def warm_up(self) -> None:

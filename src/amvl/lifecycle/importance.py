@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple, get_args
 
 from amvl import validation
+from amvl.errors import InvalidInput
 from amvl.lifecycle.policy import Policy
 from amvl.records import Volatility
 from amvl.text import statements, tokens
@@ -40,7 +41,12 @@ def _by_kind(policy: Policy, text: str, speaker: str | None) -> Appraisal:
 
 
 def _asked(evaluator: Evaluator, text: str, speaker: str | None) -> Appraisal:
-    answer = evaluator(text, speaker)
+    try:
+        answer = evaluator(text, speaker)
+    except Exception as error:  # Its own message may quote the text, so only the cause has it.
+        raise InvalidInput(f"the evaluator raised {type(error).__name__}") from error
+    if isinstance(answer, tuple) and len(answer) != len(Appraisal._fields):
+        raise InvalidInput("the evaluator must return a number, or an importance and a volatility")
     importance, volatility = Appraisal(*answer) if isinstance(answer, tuple) else Appraisal(answer)
     return Appraisal(
         validation.number("the evaluator's importance", importance, 0, 1),

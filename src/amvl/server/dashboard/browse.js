@@ -11,7 +11,7 @@ let cursors = [null]; // Of each page up to this one: the server only pages one 
 let next = null;
 
 function nothing() {
-  if (byId("tier").value !== "all" || !["active", "all"].includes(byId("state").value)) {
+  if (byId("tier").value !== "all" || !["current", "all"].includes(byId("state").value)) {
     return empty("No memories match", "Try another tier or state.");
   }
   const advice = state.write ? "Add one, or let an agent store some." : "They appear once an agent stores some.";
@@ -57,7 +57,7 @@ function turnTo(trail) {
 export function startBrowse() {
   const restart = () => turnTo([null]);
   byId("tier").append(...options(["all", ...TIERS]));
-  byId("state").append(...options([...STATES, "all"]));
+  byId("state").append(...options(["current", ...STATES, "all"]));
   byId("tier").onchange = byId("state").onchange = restart;
   byId("older").onclick = () => next !== null && turnTo([...cursors, next]);
   byId("newer").onclick = () => cursors.length > 1 && turnTo(cursors.slice(0, -1));

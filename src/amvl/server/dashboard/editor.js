@@ -16,15 +16,15 @@ export async function write(done, ...request) {
 const labelled = (name, input) => el("label", {}, name, input);
 const textBox = (value) => el("textarea", { value, rows: 5, required: true, dir: "auto" });
 
-function volatilityBox(value) {
-  const select = el("select", {}, options(["lasting", "normal", "fleeting"]));
+function volatilityBox(value, ...extra) {
+  const select = el("select", {}, options([...extra, "lasting", "normal", "fleeting"]));
   return Object.assign(select, { value });
 }
 
 export function addMemory() {
   const text = textBox("");
   const key = el("input", { placeholder: "Names a fact that can change, such as home" });
-  const volatility = volatilityBox("normal");
+  const volatility = volatilityBox("automatic", "automatic");
   const pinned = el("input", { type: "checkbox" });
   ask({
     title: "Add a memory",
@@ -36,7 +36,8 @@ export function addMemory() {
     ],
     verb: "Save",
     action() {
-      const body = { scope: state.scope, text: text.value, volatility: volatility.value };
+      const body = { scope: state.scope, text: text.value };
+      if (volatility.value !== "automatic") body.volatility = volatility.value;
       if (key.value) body.key = key.value;
       if (pinned.checked) body.pinned = true;
       return write("Added", "POST", "/v1/memories", { body });

@@ -17,6 +17,7 @@ const fact = (text) => el("bdi", {}, text);
 function facts(memory) {
   return [
     badge(memory.state === "active" ? memory.tier : memory.state),
+    memory.kind !== "original" && badge(memory.kind),
     memory.pinned && badge("pinned"),
     memory.key && fact(`key: ${memory.key}`),
     memory.speaker && fact(`by ${memory.speaker}`),
@@ -75,7 +76,7 @@ function actions(memory) {
     node.dataset.focus = `${name} ${memory.id}`;
     return node;
   };
-  const editable = state.write && memory.state === "active";
+  const editable = state.write && ["active", "summarised"].includes(memory.state);
   return el(
     "div.actions",
     {},

@@ -5,7 +5,7 @@ import { byId, el, empty, figures, segment } from "./dom.js";
 import { count, ms, plural } from "./format.js";
 import { TIERS } from "./memory.js";
 import { on, state } from "./state.js";
-import { workMeters } from "./work.js";
+import { narrowing, workMeters } from "./work.js";
 
 const POLL_MS = 2000;
 const SAMPLES = 60;
@@ -59,7 +59,8 @@ function drawActivity(activity) {
     sparkline(samples),
     el("p.muted.small", {}, `p95 over time · ${traffic}`),
   );
-  byId("mean-work").replaceChildren(workMeters(activity.mean_work, activity.latest.budget));
+  const { mean_work: mean, latest } = activity;
+  byId("mean-work").replaceChildren(workMeters(mean, latest.budget), ...narrowing(latest));
 }
 
 const loadTiers = () =>

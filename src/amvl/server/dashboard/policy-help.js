@@ -1,8 +1,17 @@
 // What the policy's fields and presets mean. A field that is not listed appears under "Other".
 
 export const GROUPS = {
-  Rewards: {
+  "First value": {
     initial_value: "Of a memory with no importance",
+    evaluate: "Adjust it by what the text says",
+    instruction_weight: "Added for a standing instruction",
+    constraint_weight: "Added for a constraint, such as an allergy",
+    preference_weight: "Added for a preference",
+    fact_weight: "Added for a personal fact",
+    small_talk_penalty: "Taken off for small talk",
+    size_cost: "Taken off for each doubling past 256 tokens",
+  },
+  Rewards: {
     access_reward: "For being a relevant hit",
     inject_reward: "On top, for entering a context",
     useful_reward: "For good feedback",
@@ -37,6 +46,18 @@ export const GROUPS = {
     max_attributes: "Values tested for a filter",
     max_injected: "Memories in a context, besides pins",
   },
+  "Latency target": {
+    p99_target_ms: "Narrow the budget when searches are slower",
+    budget_floor: "The least share of the budget to keep",
+  },
+  "Summaries and facts": {
+    summaries: "How to summarise; abstractive needs an LLM",
+    summary_min_tokens: "Less text than this is not summarised",
+    summary_share: "A summary's length, as a share of its sources",
+    extract_facts: "Extract facts, if an LLM is configured",
+    llm_token_cost: "What an LLM token costs, in tokens saved",
+    llm_tokens_per_day: "The most LLM tokens to spend in a day",
+  },
   Index: {
     cell_size: "The most vectors in a cell",
     fanout: "The most cells in a branch",
@@ -45,7 +66,7 @@ export const GROUPS = {
   },
 };
 
-export const CHOICES = { reach: ["all", "sample", "hot"] };
+export const CHOICES = { reach: ["all", "sample", "hot"], summaries: ["off", "extractive", "abstractive"] };
 
 export const DELETING_FIELDS = {
   evict_below: (value) => `Cold memories whose value is below ${value} will be deleted.`,

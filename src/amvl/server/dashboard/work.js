@@ -13,6 +13,12 @@ export function workMeters(used, budget) {
   return el("div.work", {}, Object.entries(budget).map(row));
 }
 
+export function narrowing({ budget_share: share }) {
+  if (share >= 1) return [];
+  const percent = Number((share * 100).toPrecision(3));
+  return [el("p.muted.small", {}, `The latency target has narrowed the budget to ${percent}%.`)];
+}
+
 export function workCard(work) {
   const stages = Object.entries(work.stage_ms);
   const total = stages.reduce((sum, [, taken]) => sum + taken, 0);
@@ -27,6 +33,7 @@ export function workCard(work) {
     {},
     el("h3", {}, "Work for this request"),
     workMeters(work, work.budget),
+    ...narrowing(work),
     el("p.muted.small", {}, notes.filter(Boolean).join(" ")),
     el("h3.score", {}, "Time", el("span", {}, ms(total))),
     el("div.work", {}, stages.map(([name, taken]) => meter(name, taken / total, ms(taken)))),
