@@ -11,9 +11,7 @@ _ID, _DATE, _TIER, _STATE = 24, 10, 4, 10
 
 
 def _standing(memory: Memory) -> str:
-    if memory.state == "summarised":
-        return "summ"
-    if memory.state != "active":
+    if memory.state in ("superseded", "expired"):
         return "past"
     return "pin" if memory.pinned else memory.tier
 
@@ -24,17 +22,23 @@ def _said(memory: Memory, text: str) -> str:
     return f"{memory.speaker}: {text}" if memory.speaker else text
 
 
+def _labelled(memory: Memory, text: str, *, with_state: bool = True) -> str:
+    labels = (memory.kind, memory.state) if with_state else (memory.kind,)
+    unusual = ", ".join(label for label in labels if label not in ("original", "active"))
+    return f"[{unusual}] {_said(memory, text)}" if unusual else _said(memory, text)
+
+
 def _day(memory: Memory) -> str:
     return memory.at.date().isoformat()
 
 
 def memories(records: Iterable[Memory]) -> int:
-    rows = ((m.id, _day(m), _standing(m), _said(m, m.text)) for m in records)
+    rows = ((m.id, _day(m), _standing(m), _labelled(m, m.text)) for m in records)
     return tables.table({"ID": _ID, "DATE": _DATE, "TIER": _TIER}, "TEXT", rows)
 
 
 def history(records: Iterable[Memory]) -> None:
-    rows = ((m.id, _day(m), m.state, _said(m, m.text)) for m in records)
+    rows = ((m.id, _day(m), m.state, _labelled(m, m.text, with_state=False)) for m in records)
     tables.table({"ID": _ID, "DATE": _DATE, "STATE": _STATE}, "TEXT", rows)
 
 
@@ -46,7 +50,7 @@ def hits(records: Sequence[Hit], *, with_scope: bool) -> None:
     def row(hit: Hit) -> list[str]:
         memory = hit.memory
         cells = [memory.id, f"{hit.score:5.2f}", _day(memory), _standing(memory), memory.scope]
-        return [*cells[: len(widths)], _said(memory, hit.passage)]
+        return [*cells[: len(widths)], _labelled(memory, hit.passage)]
 
     tables.table(widths, "TEXT", map(row, records))
 

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from amvl.consolidation import particulars
@@ -21,7 +22,6 @@ replaces the earlier one of its topic, so reuse a known topic only for a fact th
 If there are no facts, reply {"facts": []}."""
 _LONGEST = 500
 _MOST = 32
-_MOST_STARTS = 64
 _TURN_CHARS = 4000
 
 
@@ -46,22 +46,14 @@ def extract(llm: Complete, turns: Sequence[Said], topics: Sequence[str]) -> list
     return [fact for fact in facts if fact.turns]
 
 
-def _values(reply: str) -> Iterator[Any]:
-    """Models wrap their JSON in prose and fences."""
-    decoder = json.JSONDecoder()
-    for start in list(re.finditer(r'\{\s*"facts"', reply))[:_MOST_STARTS]:
-        try:
-            yield decoder.raw_decode(reply, start.start())[0]
-        except (ValueError, RecursionError):
-            continue
-
-
 def _listed(reply: str) -> list[Any]:
-    found = [value["facts"] for value in _values(reply) if isinstance(value["facts"], list)]
-    if not found:
-        raise LlmError("the reply holds no whole JSON list of facts")
-    last: list[Any] = found[-1]  # An earlier one may be the model thinking aloud.
-    return last
+    """Models wrap their JSON in prose and fences, and think aloud, so only the last list counts."""
+    for start in list(re.finditer(r'\{\s*"facts"', reply))[-1:]:
+        with suppress(ValueError, RecursionError):
+            listed = json.JSONDecoder().raw_decode(reply, start.start())[0]["facts"]
+            if isinstance(listed, list):
+                return listed
+    raise LlmError("the reply holds no whole JSON list of facts")
 
 
 def _fact(entry: Any, turns: Sequence[Said]) -> Fact:

@@ -16,6 +16,10 @@ class LlmError(Error):
     """The model could not be reached, or its reply cannot be used. The message holds no text."""
 
 
+class Refused(LlmError):
+    """The model did no work, so the call counts for nothing against the cap."""
+
+
 @dataclass(frozen=True)
 class Llm:
     """A model behind an OpenAI-compatible endpoint."""
@@ -53,7 +57,11 @@ class Llm:
                 raise LlmError("the reply was cut off")
             return validation.string("the reply", choice.message.content)
         except openai.APIStatusError as error:
-            raise LlmError(f"the endpoint answered {error.status_code}") from None
+            raise Refused(f"the endpoint answered {error.status_code}") from None
+        except openai.APIConnectionError as error:
+            unsent = type(error.__cause__).__name__ in ("ConnectError", "ConnectTimeout")
+            failure = Refused if unsent else LlmError
+            raise failure(f"the endpoint gave no reply ({type(error).__name__})") from None
         except (openai.OpenAIError, ValueError, LookupError, TypeError, AttributeError) as error:
             raise LlmError(f"the endpoint gave no reply ({type(error).__name__})") from None
 

@@ -54,9 +54,8 @@ def extract(said: Sequence[Said], room: int) -> str:
     needed, chosen = set().union(*own), set[int]()
 
     def worth(at: int) -> tuple[float, float]:
-        return len(own[at] & needed) / costs[at], sum(map(weights.__getitem__, words[at])) / costs[
-            at
-        ]
+        weight = sum(weights[term] for term in words[at])
+        return len(own[at] & needed) / costs[at], weight / costs[at]
 
     while fitting := [
         at

@@ -15,10 +15,7 @@ def made_from(writer: Writer, sources: Sequence[Stored]) -> list[Stored]:
 
 def tidy_after(writer: Writer, gone: Sequence[Stored]) -> None:
     """Unmark what deleted summaries covered, and bring back what deleted facts replaced."""
-    for row in gone:
-        if row.kind == "summary":
-            covered = [r for r in writer.memories.by_id(row.parents()) if r.summary == row.id]
-            writer.memories.set_summary(covered, "")  # Not None: it must not be made again.
+    endings.uncover(writer, gone)
     for key in {row.key for row in gone if row.kind and row.key is not None}:
         if (last := writer.memories.versions(key)[-1:]) and last[0].superseded_at is not None:
             writer.change(last, lambda row: endings.reinstate(writer, row))

@@ -33,6 +33,15 @@ def reinstate(writer: Writer, row: Stored) -> None:
 def retire(writer: Writer, rows: Sequence[Stored]) -> None:
     """Move rows that have ended to the shelf of the past."""
     writer.change(rows, lambda row: _set_end(writer, row, row.ends_at))
+    uncover(writer, rows)
+
+
+def uncover(writer: Writer, rows: Sequence[Stored]) -> None:
+    """Unmark what the summaries among these, which have ended or gone, used to cover."""
+    for row in rows:
+        if row.kind == "summary":
+            covered = [r for r in writer.memories.by_id(row.parents()) if r.summary == row.id]
+            writer.memories.set_summary(covered, "")  # Not None: it must not be made again.
 
 
 def pass_on(writer: Writer, parents: Sequence[Stored]) -> None:
@@ -44,6 +53,7 @@ def pass_on(writer: Writer, parents: Sequence[Stored]) -> None:
             ends[row.id] = end
             moved.append(row)
     writer.change(moved, lambda row: _set_end(writer, row, ends[row.id]))
+    uncover(writer, [row for row in moved if row.worth.seat == Seat.PAST])
     enforce_caps(writer, {row.worth.seat for row in moved})
 
 

@@ -11,7 +11,7 @@ from amvl.engine.seating import enforce_caps, reseat
 from amvl.engine.writer import Writer, editing
 from amvl.lifecycle.rewards import Key, Reward
 from amvl.lifecycle.value import Seat
-from amvl.storage import jobs, scopes
+from amvl.storage import scopes
 from amvl.storage.database import Busy
 from amvl.times import SECOND
 
@@ -48,10 +48,7 @@ def run_to_end(engine: Engine) -> None:
     now = engine.now()
     while step(engine, now, 16 * SLICE, wait=True, embed=False):
         pass
-    if "sweep" in running.kinds(engine):
-        with engine.database.write(whole_store=True) as tx:
-            jobs.hasten_sweeps(tx, now)
-    running.run(engine)
+    running.run(engine, sweep_now=True)
     engine.database.tidy()
 
 

@@ -33,6 +33,8 @@ def _facts(memory: Memory) -> Json:
         "speaker": memory.speaker and _prefix(memory.speaker, 30),
         "pinned": memory.pinned,
         "state": memory.state != "active" and memory.state,
+        "kind": memory.kind != "original" and memory.kind,
+        "summary": memory.summary,
         "metadata": memory.metadata if small else "too large to show",
     }
     known = {name: value for name, value in optional.items() if value}

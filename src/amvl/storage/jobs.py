@@ -20,6 +20,8 @@ class Job(NamedTuple):
 
 _SELECT = "SELECT scope, kind, number, seqs, attempts, due_at FROM jobs"
 _ONE = "WHERE scope = ? AND kind = ? AND number = ?"
+_UNSWEPT = """FROM scopes WHERE NOT EXISTS
+    (SELECT 1 FROM jobs WHERE jobs.scope = scopes.scope AND kind = 'sweep')"""
 _INSERT = """INSERT INTO jobs (scope, kind, number, seqs, attempts, due_at)
     VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (scope, kind, number)"""
 
@@ -47,8 +49,20 @@ def remove(tx: Transaction, job: Job) -> None:
 
 
 def due(tx: Transaction, kind: Kind, now: int, limit: int) -> list[Job]:
-    clause = "INDEXED BY jobs_by_due WHERE kind = ? AND due_at <= ? ORDER BY due_at LIMIT ?"
+    clause = """INDEXED BY jobs_by_due WHERE kind = ? AND due_at <= ?
+        ORDER BY due_at, scope, number LIMIT ?"""
     return _select(tx, clause, kind, now, limit)
+
+
+def lacks_sweeps(tx: Transaction) -> bool:
+    return bool(tx.rows(f"SELECT 1 {_UNSWEPT} LIMIT 1"))
+
+
+def add_sweeps(tx: Transaction) -> None:
+    tx.rows(
+        f"""INSERT INTO jobs (scope, kind, number, seqs, attempts, due_at)
+        SELECT scope, 'sweep', 0, '[0]', 0, 0 {_UNSWEPT}"""
+    )
 
 
 def hasten_sweeps(tx: Transaction, now: int) -> None:

@@ -10,6 +10,7 @@ from amvl.consolidation.llm import Complete
 from amvl.consolidation.summaries import Said
 from amvl.engine.drafts import Draft
 from amvl.lifecycle.policy import Policy
+from amvl.lifecycle.value import value_at
 from amvl.storage.memories import Stored
 from amvl.text import tokens
 
@@ -40,13 +41,12 @@ def _draft(
         metadata=validation.metadata(shared),
         at=max(row.at for row in sources),
         volatility="lasting" if kind == "fact" else "normal",
-        importance=None if kind == "fact" else 0.0,  # A summary is as cold as what it condenses.
         depends_on=tuple(row.id for row in sources),
         kind=kind,
     )
 
 
-def summary(policy: Policy, llm: Complete | None, rows: Sequence[Stored]) -> Outcome:
+def summary(policy: Policy, llm: Complete | None, rows: Sequence[Stored], now: int) -> Outcome:
     said, uses = _said(rows), sum(row.worth.uses for row in rows)
     source = summaries.transcript(said)
     size = tokens.estimate(source)
@@ -59,7 +59,10 @@ def summary(policy: Policy, llm: Complete | None, rows: Sequence[Stored]) -> Out
         return Outcome("unfaithful")
     if not summaries.pays(policy, size, made := tokens.estimate(text), uses, 0):
         return Outcome("not_worth_it")
-    return Outcome("done", [_draft("summary", text, rows)], size - made)
+    draft = _draft("summary", text, rows)
+    # As cold as what it condenses. Any colder, and eviction would take it first.
+    draft.importance = max(value_at(policy, row.worth, now) for row in rows)
+    return Outcome("done", [draft], size - made)
 
 
 def facts_of(llm: Complete, rows: Sequence[Stored], keys: Sequence[str]) -> Outcome:

@@ -4,17 +4,20 @@ A claim moves the job's due time ahead, so one whose process dies is simply due 
 """
 
 import logging
+import threading
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from amvl.consolidation.llm import Complete, LlmError
+from amvl.consolidation.llm import Complete, LlmError, Refused
 from amvl.engine import adding, drafts
 from amvl.engine.core import Engine, Setup
 from amvl.engine.jobs import deriving, planning
 from amvl.engine.jobs.deriving import FACT_PREFIX, Outcome
 from amvl.engine.writer import Writer, editing
 from amvl.errors import Error
+from amvl.forks import reset_after_fork
 from amvl.storage import jobs, scopes, settings
 from amvl.storage.jobs import Job
 from amvl.storage.memories import Stored
@@ -33,6 +36,21 @@ class _OverCap(Exception):
     """Today's tokens are spent."""
 
 
+class _Runner:
+    """One handle runs one job at a time, so `maintain` waits for any that is half done."""
+
+    def __init__(self) -> None:
+        self.sweeping = False
+        self.reset_in_child()
+        reset_after_fork(self)
+
+    def reset_in_child(self) -> None:
+        self.lock = threading.RLock()
+
+
+_runners: weakref.WeakKeyDictionary[Engine, _Runner] = weakref.WeakKeyDictionary()
+
+
 def kinds(engine: Engine) -> list[jobs.Kind]:
     """Those that this handle can do, and that its policy wants."""
     policy, has_llm = engine.setup.policy, engine.llm is not None
@@ -45,8 +63,31 @@ def kinds(engine: Engine) -> list[jobs.Kind]:
     return [kind for kind, can in able.items() if can]
 
 
-def run(engine: Engine, stopped: Callable[[], bool] = lambda: False) -> None:
+def run(
+    engine: Engine, stopped: Callable[[], bool] = lambda: False, *, sweep_now: bool = False
+) -> None:
     """Do the jobs that are due. After a failure, others of its kind wait for the next call."""
+    runner = _runners.get(engine) or _runners.setdefault(engine, _Runner())
+    with runner.lock:
+        sweeping = "sweep" in kinds(engine)
+        if sweeping and (sweep_now or not runner.sweeping):
+            _start_sweeps(engine, hasten=sweep_now)
+        runner.sweeping = sweeping
+        _drain(engine, stopped)
+
+
+def _start_sweeps(engine: Engine, *, hasten: bool) -> None:
+    """A scope that had cooled before summaries were turned on has nothing else to start one."""
+    with engine.database.read() as tx:
+        if not (hasten or jobs.lacks_sweeps(tx)):
+            return
+    with engine.database.write(whole_store=True) as tx:
+        jobs.add_sweeps(tx)
+        if hasten:
+            jobs.hasten_sweeps(tx, engine.now())
+
+
+def _drain(engine: Engine, stopped: Callable[[], bool]) -> None:
     halted: set[jobs.Kind] = set()
     while not stopped():
         now = engine.now()
@@ -98,9 +139,9 @@ def _do(engine: Engine, job: Job, setup: Setup) -> bool:
         _put_off(engine, job, "over_cap", job._replace(due_at=(engine.now() // DAY + 1) * DAY))
         return False
     except Error as error:
-        _log.warning("A job for %s failed, and will be tried again: %s", job.kind, error)
         retry_at = engine.now() + min(_FIRST_RETRY * 2 ** min(job.attempts, 20), 30 * DAY)
         _put_off(engine, job, "failed", job._replace(attempts=job.attempts + 1, due_at=retry_at))
+        _log.warning("A job for %s failed, and will be tried again: %s", job.kind, error)
         return False
     engine.run(partial(_store, engine, job, rows, outcome))
     return True
@@ -108,33 +149,39 @@ def _do(engine: Engine, job: Job, setup: Setup) -> bool:
 
 def _derive(engine: Engine, setup: Setup, job: Job, rows: list[Stored], keys: list[str]) -> Outcome:
     if job.kind == "extractive" or engine.llm is None:
-        return deriving.summary(setup.policy, None, rows)
+        return deriving.summary(setup.policy, None, rows, engine.now())
     llm = partial(_metered, engine, setup, engine.llm, job)
     if job.kind == "facts":
         return deriving.facts_of(llm, rows, keys)
-    return deriving.summary(setup.policy, llm, rows)
+    return deriving.summary(setup.policy, llm, rows, engine.now())
 
 
 def _metered(
     engine: Engine, setup: Setup, llm: Complete, job: Job, instructions: str, text: str, most: int
 ) -> str:
     """The most that a call can cost is set aside first, so that processes cannot overshoot."""
-    day, asked, reply = engine.now() // DAY, tokens.estimate(instructions + text), ""
+    day, asked = engine.now() // DAY, tokens.estimate(instructions + text)
+    spent = asked + most  # A reply that was cut off or timed out may have cost all of that.
     with engine.database.write(durable=False) as tx:
         if settings.spend(tx, day, asked + most) > setup.policy.llm_tokens_per_day:
             raise _OverCap
     try:
-        reply = llm(instructions, text, most)
+        reply: object = llm(instructions, text, most)
+        if not isinstance(reply, str):
+            raise LlmError(f"the model returned {type(reply).__name__}, not a string")
+        spent = asked + tokens.estimate(reply)
         return reply
+    except Refused:
+        spent = 0
+        raise
     except LlmError:
         raise
     except Exception as error:  # The user's own function, whose message may quote the text.
         raise LlmError(f"the model raised {type(error).__name__}") from None
     finally:
-        used = min(most, tokens.estimate(reply)) if isinstance(reply, str) else 0
-        engine.activity.llm_tokens[job.kind] += asked + used
+        engine.activity.llm_tokens[job.kind] += spent
         with engine.database.write(durable=False) as tx:
-            settings.spend(tx, day, used - most)
+            settings.spend(tx, day, spent - asked - most)
 
 
 def _put_off(engine: Engine, job: Job, outcome: str, later: Job) -> None:
