@@ -11,7 +11,9 @@ _ID, _DATE, _TIER, _STATE = 24, 10, 4, 10
 
 
 def _standing(memory: Memory) -> str:
-    if memory.state in ("superseded", "expired"):
+    if memory.state == "summarised":
+        return "summ"
+    if memory.state != "active":
         return "past"
     return "pin" if memory.pinned else memory.tier
 
