@@ -76,9 +76,11 @@ class Store:
         """The unit of isolation: a user, an agent, a project. It begins with its first memory."""
         return Scope(self._engine, name, self)
 
-    def scopes(self) -> list[str]:
+    def scopes(self, *, prefix: str = "") -> list[str]:
+        """The names that begin with `prefix`, in order. The others are not read."""
+        prefix = validation.string("prefix", prefix)
         with self._engine.database.read() as tx:
-            return scope_rows.names(tx)
+            return scope_rows.names(tx, prefix)
 
     def recall(
         self, query: str, *, scopes: Sequence[str], k: int = 10, **search: Unpack[SearchOptions]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import Any
 
+from amvl import limits
 from amvl.storage import schema
 from amvl.storage.database import Row, Transaction
 
@@ -70,8 +71,10 @@ def save(tx: Transaction, scope: ScopeRow) -> None:
     tx.rows(_SAVE, _values(scope))
 
 
-def names(tx: Transaction) -> list[str]:
-    return sorted(name for (name,) in tx.rows("SELECT name FROM scope_names"))
+def names(tx: Transaction, prefix: str = "") -> list[str]:
+    last = prefix.ljust(limits.NAME_CHARS, "\U0010ffff")  # Names sort bytewise on both back ends.
+    found = tx.rows("SELECT name FROM scope_names WHERE name BETWEEN ? AND ?", (prefix, last))
+    return sorted(name for (name,) in found)
 
 
 def with_pending(tx: Transaction) -> dict[str, int]:
