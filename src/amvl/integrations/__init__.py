@@ -1,0 +1,1 @@
+"""amvl behind the interfaces of agent frameworks."""
