@@ -9,6 +9,7 @@ BASELINE = "amvl"
 _ADAPTERS = {
     "amvl": ("amvl_store", "Amvl"),
     "amvl-learning": ("amvl_store", "LearningAmvl"),
+    "amvl-langgraph": ("amvl_langgraph_store", "AmvlLangGraph"),
     "chroma": ("chroma_store", "Chroma"),
     "lancedb": ("lance_store", "Lance"),
     "langgraph": ("langgraph_store", "LangGraph"),
