@@ -12,6 +12,7 @@ from amvl.engine.writer import Item, Writer, writing
 from amvl.errors import InvalidInput
 from amvl.lifecycle.value import Seat
 from amvl.storage import lineage
+from amvl.storage.memories import Stored, earliest
 from amvl.text import passages
 
 
@@ -50,10 +51,24 @@ def _item(writer: Writer, memory: Archived) -> Item:
     if row.worth.seat != Seat.PAST and bool(row.pinned) != (row.worth.seat == Seat.PINNED):
         seat_on_arrival(writer.policy, row)  # The file was edited.
     endings.settle(writer, row)
+    if _ended_as_exported(writer, row, memory.row):
+        row.ends_at, row.worth.seat = memory.row.ends_at, Seat.PAST
     row.earned = int(row.earned and has_earned(writer.policy, row))
     for revision in memory.history:
         lineage.keep_revision(writer.tx, writer.scope.id, row.seq, revision)
     return Item(row, drafts.make_entries(row, spans, memory.vectors))
+
+
+def _ended_as_exported(writer: Writer, row: Stored, exported: Stored) -> bool:
+    """A clock that is behind must not revive a memory, or move the day its parent was deleted."""
+    end = exported.ends_at
+    if exported.worth.seat != Seat.PAST or end is None or row.ends_at is None:
+        return False
+    if row.ends_at == end:
+        return True
+    parents = row.parents()
+    is_possible = row.ends_at < end == earliest(row.own_end(), end)
+    return is_possible and len(writer.memories.by_id(parents)) < len(parents)
 
 
 def _order_versions(writer: Writer, key: str) -> None:
