@@ -12,6 +12,7 @@ __all__ = [
     "EmbeddingWarning",
     "Error",
     "Hit",
+    "ImportReport",
     "InvalidInput",
     "Key",
     "Memory",
@@ -23,12 +24,14 @@ __all__ = [
     "Recall",
     "Scope",
     "ScoreParts",
+    "Skip",
     "Stats",
     "StorageError",
     "Store",
     "Vitals",
     "Work",
     "copy",
+    "import_file",
     "open",
 ]
 
@@ -49,6 +52,7 @@ if TYPE_CHECKING:
         PinsOmittedWarning,
         StorageError,
     )
+    from amvl.importers import ImportReport, Skip, import_file
     from amvl.lifecycle.policy import Policy
     from amvl.records import (
         Budget,
@@ -67,7 +71,15 @@ if TYPE_CHECKING:
     __version__: str
 else:
     # Names load on first use, so that `amvl --help` does not wait for NumPy and the engine.
-    _HOMES = ("errors", "records", "lifecycle.policy", "embedding", "engine.scope", "engine.store")
+    _HOMES = (
+        "errors",
+        "records",
+        "lifecycle.policy",
+        "embedding",
+        "engine.scope",
+        "engine.store",
+        "importers",
+    )
 
     def __getattr__(name: str) -> object:
         if name in ("aio", "shapes"):

@@ -33,3 +33,15 @@ DIMENSIONS = 16_384
 
 BODY_BYTES = 32 * 2**20
 """The body of an HTTP request."""
+
+RECORD_CHARS = 64 * 2**20
+"""One record of an imported file: a line, a row, or a whole conversation as JSON."""
+
+ZIP_BYTES = 64 * 2**30
+"""The conversations in an imported ZIP, unpacked."""
+
+ZIP_RATIO = 200
+"""The same, as a multiple of the ZIP's own size. Chats pack to a tenth or so."""
+
+LISTED_SKIPS = 1_000
+"""Skips that an import's report lists. The rest are counted, and passed to `on_skip`."""

@@ -32,6 +32,7 @@ COMMANDS = {
     "check": "commands.upkeep:check",
     "maintain": "commands.upkeep:maintain",
     "reembed": "commands.upkeep:reembed",
+    "import": "commands.importing:import_file",
     "export": "commands.export:export",
     "backup": "commands.export:backup",
     "copy": "commands.copy:copy",

@@ -1,6 +1,7 @@
 """The way in for importers: checked records, stored a batch at a time, with none stored twice."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from hashlib import blake2b
 from typing import Any
 
@@ -8,8 +9,16 @@ from amvl.engine import adding, archive, drafts, restoring
 from amvl.engine.archive import Archived
 from amvl.engine.core import Engine
 from amvl.engine.drafts import Draft
+from amvl.storage import settings
+from amvl.storage.drivers import Target, connect
 
 Checked = Draft | Archived
+
+
+def is_new(target: Target) -> bool:
+    """Whether opening it would settle its embedder and policy."""
+    with closing(connect(target)) as database, database.read() as tx:
+        return settings.load(tx) is None
 
 
 class Loader:

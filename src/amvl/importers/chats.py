@@ -1,0 +1,122 @@
+"""Conversations in ChatGPT's and Claude's exports: what was said, on the branch last shown."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from amvl.errors import InvalidInput
+from amvl.importers import moments
+from amvl.importers.found import Entry, Found, Json, LeftOut, Skip
+
+NOT_SPOKEN = LeftOut("system, tool and reasoning messages")
+NO_TEXT = LeftOut("messages with no text")
+
+_OTHER_BRANCHES = "messages that were edited or regenerated"
+_SPEAKERS = {"user": "user", "human": "user", "assistant": "assistant"}
+_TEXT_BLOCKS = (None, "text", "input_text", "output_text")
+_CITATION = re.compile(" ?\ue200(?:file)?cite\ue202[^\ue200\ue201]*\ue201")
+
+
+def spoken(content: object) -> str:
+    """The text of a message, whether it is a string or a list of blocks."""
+    if not isinstance(content, list):
+        return content.strip() if isinstance(content, str) else ""
+    texts = (
+        block.get("text")
+        if isinstance(block, dict) and block.get("type") in _TEXT_BLOCKS
+        else block
+        for block in content
+    )
+    return "\n\n".join(text.strip() for text in texts if isinstance(text, str) and text.strip())
+
+
+def _object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def _branch(parents: Mapping[str, Any], leaf: object) -> list[str]:
+    """From the root to `leaf`. A ring ends the walk."""
+    path: dict[str, None] = {}
+    while isinstance(leaf, str) and leaf in parents and leaf not in path:
+        path[leaf] = None
+        leaf = parents[leaf]
+    return list(reversed(path))
+
+
+class _Conversation:
+    def __init__(self, place: str, id: object, title: object, started: object) -> None:
+        self._place, self._at = place, started
+        self._name = id or " ".join(str(part) for part in (title, started) if part) or place
+        self._metadata = {"title": title} if title else {}
+
+    def turn(self, id: object, role: object, text: str, at: object) -> Found:
+        """One with no time takes that of the turn before."""
+        if not (speaker := _SPEAKERS.get(str(role))):
+            return NOT_SPOKEN
+        if not text:
+            return NO_TEXT
+        place = f"{self._place}, message {id}"
+        try:
+            moment = moments.parse(at or self._at)
+        except InvalidInput as error:
+            return Skip(place, str(error))
+        self._at = at or self._at
+        arguments = {
+            "text": text,
+            "speaker": speaker,
+            "conversation": self._name,
+            "at": moment,
+            "metadata": self._metadata,
+        }
+        return Entry(place, arguments, json.dumps(["turn", self._name, id]))
+
+
+def chatgpt(place: str, record: Json) -> Iterator[Found]:
+    if not (nodes := _object(record.get("mapping"))):
+        yield Skip(place, "the conversation has no mapping of messages")
+        return
+    parents = {id: _object(node).get("parent") for id, node in nodes.items()}
+    messages = {
+        id: found for id, n in nodes.items() if (found := _object(_object(n).get("message")))
+    }
+    path = _branch(parents, record.get("current_node")) or _branch(parents, _last_leaf(parents))
+    shown = [id for id in path if id in messages]
+    yield LeftOut(_OTHER_BRANCHES, len(messages) - len(shown))
+    name = record.get("conversation_id") or record.get("id")
+    conversation = _Conversation(place, name, record.get("title"), record.get("create_time"))
+    for id in shown:
+        message = messages[id]
+        content = _object(message.get("content"))
+        if (
+            message.get("recipient") not in (None, "all")
+            or content.get("content_type") in ("thoughts", "reasoning_recap")
+            or _object(message.get("metadata")).get("is_visually_hidden_from_conversation")
+        ):
+            yield NOT_SPOKEN
+            continue
+        text = _CITATION.sub("", spoken(content.get("parts") or content.get("text")))
+        role = _object(message.get("author")).get("role")
+        yield conversation.turn(id, role, text, message.get("create_time"))
+
+
+def _last_leaf(parents: Mapping[str, Any]) -> str | None:
+    inner = set(map(str, parents.values()))
+    return next((id for id in reversed(list(parents)) if id not in inner), None)
+
+
+def claude(place: str, record: Json) -> Iterator[Found]:
+    """The export does not say which branch was last shown, so every message is kept."""
+    if not isinstance(messages := record["chat_messages"], list):
+        yield Skip(place, "the conversation has no list of chat_messages")
+        return
+    get = record.get
+    conversation = _Conversation(place, get("uuid"), get("name"), get("created_at"))
+    for number, message in enumerate(messages, 1):
+        if not isinstance(message, dict):
+            yield Skip(f"{place}, message {number}", "it is not an object")
+            continue
+        # Where there are blocks, `text` is empty or runs the thinking into the answer.
+        text = spoken(message.get("content") or message.get("text"))
+        id = message.get("uuid") or number
+        yield conversation.turn(id, message.get("sender"), text, message.get("created_at"))

@@ -1,0 +1,87 @@
+"""Picks a file's reader: by its content and, where prose and a table look alike, by its name."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import TextIO
+
+from amvl.errors import InvalidInput
+from amvl.importers import json_values, notes, sources, tables
+from amvl.importers.found import (
+    KNOWN_SHAPES,
+    Entry,
+    Exported,
+    Found,
+    Hints,
+    LeftOut,
+    Skip,
+    Unreadable,
+)
+from amvl.importers.json_shapes import Shapes
+from amvl.importers.rows import Rows
+
+_HEAD_CHARS = 2**20
+_JSON = re.compile(r'\s*(\[\s*){0,2}\{\s*"|\s*\[\s*("[^\n]*"\s*[,\]]\s*("|$)|\]\s*$)')
+_LINES_SUFFIXES = (".jsonl", ".ndjson")
+_TABLE_SUFFIXES = (".csv", ".tsv")
+
+
+def read(
+    listing: sources.Listing, hints: Hints, progress: Callable[[int], None]
+) -> Iterator[Found]:
+    """All that the files hold. `progress` gets the bytes just read."""
+    yield LeftOut("attachments and other files", listing.others)
+    for source in listing.sources:
+        done = 0
+        try:
+            for found, position in _positioned(source, hints):
+                if len(listing.sources) > 1 and isinstance(found, Entry | Exported | Skip):
+                    found = replace(found, place=f"{source.name}, {found.place}")
+                if step := max(0, position - done):
+                    progress(step)
+                    done += step
+                yield found
+        except Unreadable as error:
+            if not source.is_note:
+                raise InvalidInput(f"{source.name}: {error}") from None
+            yield Skip(source.name, str(error))
+        progress(max(0, source.size - done))
+
+
+def _positioned(source: sources.Source, hints: Hints) -> Iterator[tuple[Found, int]]:
+    with sources.decoded(source, hints.encoding) as text:
+        for found in _reader(text, source, hints):
+            yield found, text.buffer.tell()
+
+
+def _reader(text: TextIO, source: sources.Source, hints: Hints) -> Iterator[Found]:
+    head = text.read(_HEAD_CHARS)
+    text.seek(0)
+    if head.count("\0") > len(head) // 10:  # As UTF-16 with no mark does.
+        raise Unreadable(f"it holds NUL characters. {sources.NOT_TEXT}")
+    if source.is_note:
+        return notes.read(text, source.name, hints)
+    if not head.strip():
+        raise Unreadable("it is empty")
+    suffix, rows = PurePosixPath(source.name).suffix.lower(), Rows(hints, source.name)
+    if _JSON.match(head) or suffix in (".json", *_LINES_SUFFIXES):
+        is_lines = json_values.are_lines(head) or (
+            suffix in _LINES_SUFFIXES and head.lstrip()[0] not in "[{"
+        )
+        values = json_values.from_lines(text) if is_lines else json_values.Document(text)
+        return Shapes(rows).read(values)
+    table = tables.layout(head, hints)
+    is_prose = suffix in ("", *sources.NOTE_SUFFIXES)
+    if table and (suffix in _TABLE_SUFFIXES or hints.text_field or _is_table(table, suffix)):
+        return tables.read(text, table, rows)
+    if is_prose and not hints.text_field:
+        return notes.read(text, source.name, hints)
+    first = head.lstrip().partition("\n")[0][:200]
+    if suffix in _TABLE_SUFFIXES:
+        raise Unreadable(f"no header names a text column; it begins {first!r}. {KNOWN_SHAPES}")
+    raise Unreadable(f"its shape is unknown. {KNOWN_SHAPES}")
+
+
+def _is_table(table: tables.Layout, suffix: str) -> bool:
+    return table.is_unmistakable and suffix not in (".md", ".markdown") and table.delimiter != "|"

@@ -1,0 +1,86 @@
+"""What readers find in a file, what they are told, and what an import reports."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Json = dict[str, Any]
+DateOrder = Literal["dmy", "mdy"]
+
+KNOWN_SHAPES = (
+    "amvl imports ChatGPT and Claude exports (the ZIP or its JSON), mem0 exports, the MCP memory "
+    "server's file, OpenAI-style message lists, its own exports, Markdown or text notes, and "
+    "JSON, JSON Lines or CSV whose records have a field named text, memory, content, message, "
+    "body, note or fact (name another with --text-field)"
+)
+
+
+class Unreadable(Exception):
+    """The rest of the file cannot be read as it was meant, so the import stops."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hints:
+    encoding: str | None = None
+    date_order: DateOrder | None = None
+    text_field: str | None = None
+
+
+@dataclass(slots=True)
+class Entry:
+    place: str
+    arguments: Json
+    """Those of `Scope.add`, unchecked."""
+    origin: str | None = None
+    user: object = None
+
+
+@dataclass(slots=True)
+class Header:
+    """The first line of an amvl export."""
+
+    fields: Json
+
+
+@dataclass(slots=True)
+class Exported:
+    place: str
+    record: Json
+    header: Json
+
+
+@dataclass(frozen=True, slots=True)
+class Skip:
+    """A record that could not be imported."""
+
+    place: str
+    reason: str
+
+
+class Unknown(Skip):
+    """A record of no known shape. A file with nothing else is refused."""
+
+
+@dataclass(frozen=True, slots=True)
+class LeftOut:
+    """What a sound file holds that is not a memory, such as a tool's output."""
+
+    kind: str
+    count: int = 1
+
+
+Found = Entry | Header | Exported | Skip | LeftOut
+
+
+@dataclass(slots=True)
+class ImportReport:
+    imported: int = 0
+    """New memories. In a dry run, the records that passed every check."""
+    already_there: int = 0
+    skipped: int = 0
+    skips: list[Skip] = field(default_factory=list)
+    """The first `limits.LISTED_SKIPS` of them."""
+    left_out: dict[str, int] = field(default_factory=dict)
+    """Counts of what is not imported by design, by kind."""
+    scopes: dict[str, int] = field(default_factory=dict)
+    """The records for each scope, new or not."""
+    dry_run: bool = False

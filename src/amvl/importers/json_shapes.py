@@ -1,0 +1,105 @@
+"""Which product wrote a JSON value. Each value is judged alone, so a file may mix them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from amvl.engine import archive
+from amvl.importers import chats, graph, rows
+from amvl.importers.found import Entry, Exported, Found, Header, Json, Skip, Unknown, Unreadable
+from amvl.importers.json_values import WRAPPERS, Value
+
+
+class Shapes:
+    def __init__(self, reader: rows.Rows) -> None:
+        self._rows = reader
+        self._header: Json = {}
+        self._lines = 0
+        self._wrapped: Counter[tuple[str, str]] = Counter()
+
+    def read(self, values: Iterable[Value | Skip]) -> Iterator[Found]:
+        for value in values:
+            if isinstance(value, Skip):
+                yield value
+            elif isinstance(value[1], dict) and "amvl_export" in value[1]:
+                yield self._begin_export(value[1])
+            else:
+                self._lines += 1
+                yield from self._value(*value, {})
+        self._end_export()
+
+    def _begin_export(self, header: Json) -> Header:
+        self._end_export()
+        if (version := header["amvl_export"]) != archive.FORMAT:
+            raise Unreadable(
+                f"it is an export in format {version!r}, and this amvl reads format "
+                f"{archive.FORMAT}; upgrade amvl"
+            )
+        if type(header.get("memories")) is not int:
+            raise Unreadable("the export's first line does not count its memories")
+        self._header, self._lines = header, 0
+        return Header(header)
+
+    def _end_export(self) -> None:
+        if self._lines < (promised := self._header.get("memories", 0)):
+            raise Unreadable(
+                f"the export is cut short or damaged: its first line counts {promised:,} memories, "
+                f"and {self._lines:,} follow. To import those, correct the count"
+            )
+
+    def _value(self, place: str, value: Any, shared: Json) -> Iterator[Found]:
+        if isinstance(value, str):
+            yield Entry(place, {"text": value.strip()}, user=shared.get("user"))
+        elif isinstance(value, list):
+            yield from self._messages(place, value, shared)
+        elif not isinstance(value, dict):
+            yield Unknown(place, "it is neither an object nor text")
+        elif self._header or {"seat", "valued_at"} <= value.keys():
+            yield Exported(place, value, self._header)
+        elif "chat_messages" in value:
+            yield from chats.claude(place, value)
+        elif isinstance(value.get("messages"), list):
+            yield from self._conversation(place, dict(value), shared)
+        elif graph.is_part(value):
+            yield from graph.read(place, value)
+        elif self._rows.text_field(value) and not _wrapper(value, "results"):
+            yield self._rows.read(place, value, shared)
+        elif "mapping" in value or "current_node" in value or {"title", "create_time"} <= {*value}:
+            yield from chats.chatgpt(place, value)
+        elif any(_wrapper(value, name) for name in (*WRAPPERS, *graph.LISTS)):
+            yield from self._unwrap(place, value, shared)
+        else:
+            yield self._rows.read(place, value, shared)
+
+    def _conversation(self, place: str, record: Json, shared: Json) -> Iterator[Found]:
+        names = rows.FIELDS | {"conversation": (*rows.FIELDS["conversation"], "id")}
+        own = {field: rows.take(record, names[field]) for field in ("user", "conversation", "at")}
+        given = {field: value for field, value in own.items() if value is not None}
+        return self._messages(place, record["messages"], shared | given)
+
+    def _messages(self, place: str, messages: list[Any], shared: Json) -> Iterator[Found]:
+        for number, message in enumerate(messages, 1):
+            inner = f"{place}, message {number}"
+            if isinstance(message, dict):
+                yield self._rows.read(inner, message, shared, chat=place)
+            else:
+                yield Unknown(inner, "it is not an object")
+
+    def _unwrap(self, place: str, wrapper: Json, shared: Json) -> Iterator[Found]:
+        if (user := rows.take(dict(wrapper), rows.FIELDS["user"])) is not None:
+            shared = shared | {"user": user}
+        for name, items in wrapper.items():
+            if not isinstance(items, list):
+                continue
+            if name not in (*WRAPPERS, *graph.LISTS):
+                if items:
+                    yield Unknown(f"{place}, {name}", "it is not a known list of records")
+                continue
+            for item in items:
+                self._wrapped[place, name] += 1
+                inner = f"{place}, {name} {self._wrapped[place, name]}"
+                yield from self._value(inner, item, shared)
+
+
+def _wrapper(value: Json, name: str) -> bool:
+    return isinstance(value.get(name), list)

@@ -1,0 +1,88 @@
+"""Times as files spell them. One with no zone is UTC, and no order of day and month is guessed."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from amvl.errors import InvalidInput
+from amvl.importers.found import DateOrder, Unreadable
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_EARLIEST_UNIX = 1e8
+"""1973. A smaller number is more likely a year, or a spreadsheet's count of days."""
+_LATEST_UNIX = 1e11
+"""The year 5138. A larger number counts thousandths, or smaller parts."""
+
+_NUMBER = re.compile(r"\d{9,19}(\.\d+)?")
+_SPELLED = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+    r"(?P<first>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?[-/. ]{1,2}"
+    r"(?P<second>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]{1,2}(?P<third>\d{1,4})"
+    r"(?:(?:t|,? | at )(?P<hour>\d{1,2})(?P<rest>(?::\d\d){1,2}(?:[.,]\d+)?) ?(?P<half>[ap]m)?"
+    r" ?(?:z|utc|gmt)?(?P<zone>[-+]\d\d(?::?\d\d)?)?)?"
+)
+
+
+def parse(value: object, order: DateOrder | None = None) -> datetime | None:
+    if value is None or value == "":
+        return None
+    with suppress(ValueError, OverflowError):
+        if isinstance(value, int | float):
+            return _unix(value)
+        if isinstance(value, str):
+            moment = _written(" ".join(value.split()), order)
+            return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    raise InvalidInput(
+        f"{str(value)[:60]!r} is not a time such as 2025-07-25, 2025-07-25T14:30+02:00 "
+        "or Unix seconds"
+    )
+
+
+def _unix(number: float) -> datetime:
+    if not _EARLIEST_UNIX <= number < 1e20:
+        raise ValueError
+    while number >= _LATEST_UNIX:
+        number /= 1000
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=number)
+
+
+def _written(text: str, order: DateOrder | None) -> datetime:
+    if _NUMBER.fullmatch(text):
+        if len(text) == 14:
+            return datetime.fromisoformat(f"{text[:8]}T{text[8:]}")
+        return _unix(float(text))
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    if not (parts := _SPELLED.fullmatch(text.lower())):
+        raise ValueError
+    year, month, day = _date(text, parts["first"], parts["second"], parts["third"], order)
+    hour = int(parts["hour"] or 0)
+    if parts["half"]:
+        hour = hour % 12 + 12 * (parts["half"] == "pm")
+    clock = f"{hour:02}{parts['rest'] or ':00'}{parts['zone'] or ''}"
+    return datetime.fromisoformat(f"{year:04}-{month:02}-{day:02}T{clock}")
+
+
+def _month(name: str) -> int:
+    return _MONTHS.index(name[:3]) + 1 if name.isalpha() else int(name)
+
+
+def _date(
+    text: str, first: str, second: str, third: str, order: DateOrder | None
+) -> tuple[int, int, int]:
+    if first.isdigit() and len(first) == 4:
+        return int(first), _month(second), int(third)
+    if len(third) not in (2, 4):
+        raise ValueError
+    if first.isalpha() or second.isalpha():
+        order = "mdy" if first.isalpha() else "dmy"
+    elif order is None:
+        if len(third) == 2 or (int(first) != int(second) and max(int(first), int(second)) <= 12):
+            raise Unreadable(
+                f"the date {text!r} can be read in more than one way; "
+                "say which with --date-order dmy or --date-order mdy"
+            )
+        order = "dmy" if int(first) > 12 else "mdy"
+    day, month = (first, second) if order == "dmy" else (second, first)
+    century = 0 if len(third) == 4 else 1900 if int(third) >= 69 else 2000  # As POSIX has it.
+    return century + int(third), _month(month), int(day)

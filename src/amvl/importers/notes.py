@@ -1,0 +1,99 @@
+"""Markdown and text. Each paragraph is a memory, which begins with its heading."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from itertools import chain, islice
+from pathlib import PurePosixPath
+from typing import TextIO
+
+from amvl.errors import InvalidInput
+from amvl.importers import moments, rows, sources
+from amvl.importers.found import Entry, Found, Hints, Json
+
+_HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
+_RULE = re.compile(r"[-=*_]{3,}")
+_FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
+_FIELD = re.compile(r"(\w[\w -]*):(?:\s+(.*))?")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_FRONT_LINES = 200
+_PARAGRAPH_CHARS = 100_000
+"""A file with no blank lines is cut at the next line's end."""
+
+
+def read(text: TextIO, name: str, hints: Hints) -> Iterator[Found]:
+    lines = (line.rstrip() for line in sources.lines(text))
+    top = list(islice(lines, _FRONT_LINES))
+    fields, used = _front_matter(top)
+    at = _date(fields, name, hints)
+    numbered = enumerate(chain(top[used:], lines), used + 1)
+    for number, paragraph in _under_headings(_blocks(numbered)):
+        arguments = {"text": paragraph, "at": at, "metadata": fields | {"file": name}}
+        yield Entry(f"line {number}", arguments)
+
+
+def _front_matter(top: list[str]) -> tuple[Json, int]:
+    """Flat YAML only. Anything more stays in the text, where nothing of it is lost."""
+    if top[:1] != ["---"] or "---" not in top[1:]:
+        return {}, 0
+    fields: Json = {}
+    end, name = top.index("---", 1), None
+    for line in filter(None, top[1:end]):
+        if field := _FIELD.fullmatch(line):
+            fields[name := field[1]] = (field[2] or "").strip("\"'") or []
+        elif name and isinstance(fields[name], list) and line.lstrip().startswith("- "):
+            fields[name].append(line.lstrip()[2:].strip("\"'"))
+        else:
+            return {}, 0
+    return fields, end + 1
+
+
+def _date(fields: Json, name: str, hints: Hints) -> datetime | None:
+    """One that cannot be read is still in the metadata."""
+    for written in (
+        rows.take(dict(fields), rows.FIELDS["at"]),
+        *_DAY.findall(PurePosixPath(name).name),
+    ):
+        with suppress(InvalidInput):
+            if at := moments.parse(written, hints.date_order):
+                return at
+    return None
+
+
+def _blocks(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, int, str]]:
+    """Each with its line, and its level if it is a heading. Fenced code stays in one piece."""
+    block: list[str] = []
+    start, size, fence = 0, 0, ""
+    for number, line in lines:
+        heading = None if fence else _HEADING.fullmatch(line)
+        is_break = not fence and bool(not line or heading or _RULE.fullmatch(line))
+        if block and (is_break or size > _PARAGRAPH_CHARS):
+            is_underlined = is_break and len(block) == 1 and line[:1] in ("=", "-")
+            yield start, (1 if line[:1] == "=" else 2) * is_underlined, "\n".join(block).strip()
+            block, size = [], 0
+        if heading:
+            yield number, len(heading[1]), heading[2]
+        elif not is_break:
+            start, size = start if block else number, size + len(line)
+            block.append(line)
+            if (mark := _FENCE.match(line)) and mark[1].startswith(fence):
+                fence = "" if fence else mark[1]
+    if block:
+        yield start, 0, "\n".join(block).strip()
+
+
+def _under_headings(blocks: Iterable[tuple[int, int, str]]) -> Iterator[tuple[int, str]]:
+    """A heading with nothing under it is a memory by itself."""
+    path: dict[int, str] = {}
+    bare = 0
+    for number, level, text in blocks:
+        if level:
+            if bare and level <= max(path):
+                yield bare, " > ".join(path.values())
+            path, bare = {n: t for n, t in path.items() if n < level} | {level: text}, number
+        else:
+            yield number, f"{' > '.join(path.values())}\n{text}".lstrip()
+            bare = 0
+    if bare:
+        yield bare, " > ".join(path.values())

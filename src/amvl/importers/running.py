@@ -1,0 +1,182 @@
+"""`import_file`: what the readers find is checked and stored, a bounded batch at a time."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import get_args
+
+from amvl import limits, validation
+from amvl.engine import archive, drafts
+from amvl.engine.loading import Checked, Loader
+from amvl.engine.store import Store, loader
+from amvl.errors import Error, InvalidInput
+from amvl.importers import formats, sources
+from amvl.importers.found import (
+    KNOWN_SHAPES,
+    DateOrder,
+    Entry,
+    Exported,
+    Found,
+    Header,
+    Hints,
+    ImportReport,
+    Json,
+    LeftOut,
+    Skip,
+    Unknown,
+)
+
+DEFAULT_SCOPE = "default"
+
+# Indexing takes many times the text's size in memory, but each batch rewrites the lists it touches.
+_BATCH_RECORDS = 10_000
+_BATCH_CHARS = 4_000_000
+
+
+def import_file(
+    store: Store,
+    path: str | os.PathLike[str],
+    *,
+    scope: str | None = None,
+    dry_run: bool = False,
+    encoding: str | None = None,
+    date_order: DateOrder | None = None,
+    text_field: str | None = None,
+    progress: Callable[[int], None] = lambda done: None,
+    on_skip: Callable[[Skip], None] = lambda skip: None,
+) -> ImportReport:
+    """Import a file, a ZIP or a folder. Safe to interrupt and to repeat.
+
+    A record goes to `scope`, else to the scope of its user, else to "default". Keywords find it
+    on return; vectors follow in the background, or at once with `store.reembed()`. `progress`
+    gets the number of bytes just read, and `on_skip` every record that is skipped.
+    """
+    if not isinstance(store, Store):
+        raise validation.wrong_type("store", "an amvl.Store", store)
+    if not isinstance(path, str | os.PathLike):
+        raise validation.wrong_type("path", "a path", path)
+    if not (callable(progress) and callable(on_skip)):
+        raise InvalidInput("progress and on_skip must be functions")
+    job = Import(lambda header: store, scope, validation.flag("dry_run", dry_run), on_skip)
+    with sources.listed(path) as listing:
+        return job.run(listing, Hints(encoding, date_order, text_field), progress)
+
+
+class Import:
+    """`open_store` gets an export's header, if any. It is called only once there is work for it."""
+
+    def __init__(
+        self,
+        open_store: Callable[[Json], Store],
+        scope: str | None,
+        dry_run: bool,
+        on_skip: Callable[[Skip], None],
+    ) -> None:
+        self._open_store, self._on_skip = open_store, on_skip
+        self._scope = None if scope is None else validation.name("the scope's name", scope)
+        self._loader: Loader | None = None
+        self._header: Json = {}
+        self._report = ImportReport(dry_run=dry_run)
+
+    def run(
+        self, listing: sources.Listing, hints: Hints, progress: Callable[[int], None]
+    ) -> ImportReport:
+        _check(hints)
+        report = self._report
+        try:
+            for batch in self._batches(formats.read(listing, hints, progress)):
+                self._store(batch)
+        except Error as error:
+            kept = "Nothing was stored."
+            if report.imported and not report.dry_run:
+                kept = f"The first {report.imported:,} were stored, and a repeat will add the rest."
+            raise type(error)(f"{str(error).rstrip('.')}. {kept}") from error
+        return report
+
+    def _batches(self, everything: Iterable[Found]) -> Iterator[list[Entry | Exported | Skip]]:
+        batch: list[Entry | Exported | Skip] = []
+        chars, is_known, left_out = 0, False, self._report.left_out
+        for found in everything:
+            if isinstance(found, Header):
+                self._header = found.fields
+            elif isinstance(found, LeftOut):
+                if found.count:
+                    left_out[found.kind] = left_out.get(found.kind, 0) + found.count
+            else:
+                batch.append(found)
+                chars += _size(found)
+                is_known = is_known or not isinstance(found, Unknown)
+            if len(batch) >= _BATCH_RECORDS or chars >= _BATCH_CHARS:
+                if not is_known:
+                    break
+                yield batch
+                batch, chars = [], 0
+        if batch and not is_known and isinstance(first := batch[0], Skip):
+            raise InvalidInput(
+                f"the file's shape is unknown ({first.place}: {first.reason}). {KNOWN_SHAPES}"
+            )
+        yield batch
+
+    def _store(self, batch: list[Entry | Exported | Skip]) -> None:
+        report = self._report
+        if self._loader is None and not report.dry_run:
+            is_sound = (not isinstance(self._checked(found), Skip) for found in batch)
+            if self._header or any(is_sound):
+                self._loader = loader(self._open_store(self._header))
+        by_scope: dict[str, list[Checked]] = defaultdict(list)
+        for result in map(self._checked, batch):
+            if isinstance(result, Skip):
+                self._skip(Skip(result.place, result.reason))
+            else:
+                by_scope[result[0]].append(result[1])
+        for scope, checked in by_scope.items():
+            new = self._loader.store(scope, checked) if self._loader else len(checked)
+            report.imported += new
+            report.already_there += len(checked) - new
+            report.scopes[scope] = report.scopes.get(scope, 0) + len(checked)
+
+    def _skip(self, skip: Skip) -> None:
+        self._report.skipped += 1
+        if len(self._report.skips) < limits.LISTED_SKIPS:
+            self._report.skips.append(skip)
+        self._on_skip(skip)
+
+    def _checked(self, found: Entry | Exported | Skip) -> tuple[str, Checked] | Skip:
+        if isinstance(found, Skip):
+            return found
+        try:
+            return self._draft(found) if isinstance(found, Entry) else self._archived(found)
+        except InvalidInput as error:
+            return Skip(found.place, str(error))
+
+    def _draft(self, entry: Entry) -> tuple[str, Checked]:
+        arguments, user = entry.arguments, validation.label("the user", entry.user)
+        if "\0" in arguments["text"]:  # Padding, which no store can hold.
+            arguments = arguments | {"text": arguments["text"].replace("\0", "")}
+        if self._scope is not None and user is not None:
+            metadata = arguments.get("metadata", {}) | {"user_id": user}
+            arguments = arguments | {"metadata": metadata}
+        scope = self._scope or user or DEFAULT_SCOPE
+        if self._loader is None:
+            return scope, drafts.draft(arguments, dim=0)
+        return scope, self._loader.draft(arguments, entry.origin)
+
+    def _archived(self, line: Exported) -> tuple[str, Checked]:
+        scope = self._scope or validation.name("scope", line.record.get("scope"))
+        if self._loader is None:
+            return scope, archive.parse(line.record, dim=None)
+        return scope, self._loader.archived(line.record, line.header)
+
+
+def _size(found: Entry | Exported | Skip) -> int:
+    if isinstance(found, Skip):
+        return 0
+    return len(str(found.arguments if isinstance(found, Entry) else found.record))
+
+
+def _check(hints: Hints) -> None:
+    sources.codec(hints.encoding)
+    if hints.date_order is not None:
+        validation.choice("date_order", hints.date_order, get_args(DateOrder))
+    if hints.text_field is not None:
+        validation.name("text_field", hints.text_field)
