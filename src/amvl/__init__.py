@@ -13,6 +13,7 @@ __all__ = [
     "EmbeddingWarning",
     "Error",
     "Hit",
+    "ImportReport",
     "InvalidInput",
     "Key",
     "Llm",
@@ -25,12 +26,14 @@ __all__ = [
     "Recall",
     "Scope",
     "ScoreParts",
+    "Skip",
     "Stats",
     "StorageError",
     "Store",
     "Vitals",
     "Work",
     "copy",
+    "import_file",
     "open",
 ]
 
@@ -52,6 +55,7 @@ if TYPE_CHECKING:
         PinsOmittedWarning,
         StorageError,
     )
+    from amvl.importers import ImportReport, Skip, import_file
     from amvl.lifecycle.importance import Appraisal
     from amvl.lifecycle.policy import Policy
     from amvl.records import (
@@ -80,6 +84,7 @@ else:
         "embedding",
         "engine.scope",
         "engine.store",
+        "importers",
     )
 
     def __getattr__(name: str) -> object:
