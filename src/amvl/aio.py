@@ -119,6 +119,7 @@ class Store(_Twin[BlockingStore]):
     export = _awaited(BlockingStore.export)
     backup = _awaited(BlockingStore.backup)
     vitals = _awaited(BlockingStore.vitals)
+    repair = _awaited(BlockingStore.repair)
     check = _awaited(BlockingStore.check)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import closing
 from datetime import timedelta
+from io import BytesIO
 from pathlib import Path
 from random import Random
 
@@ -150,3 +151,28 @@ def test_lists_and_chains_may_span_pages(copy: Path, monkeypatch: pytest.MonkeyP
         monkeypatch.setattr(module, "PAGE", 2)
     with amvl.open(copy, clock=Clock()) as store:
         assert store.check() == []
+
+
+@pytest.mark.parametrize("sql", [sql for _, sql in DAMAGE], ids=[name for name, _ in DAMAGE])
+def test_repair_mends_each_kind_of_damage_and_keeps_every_text(copy: Path, sql: str) -> None:
+    with closing(apsw.Connection(str(copy))) as raw:
+        raw.create_scalar_function("joined", lambda *parts: b"".join(p or b"" for p in parts))
+        raw.execute(sql)
+        texts = sorted(raw.execute("SELECT id, text FROM memories"))
+    with amvl.open(copy, embedder=WordEmbedder(), clock=Clock()) as store:
+        store.repair()
+        assert store.check() == []
+        kept = [m for name in store.scopes() for m in store.scope(name).list(state=None)]
+        assert sorted((memory.id, memory.text) for memory in kept) == texts
+
+
+def test_repair_leaves_a_sound_store_as_it_was(open_store: Open, clock: Clock) -> None:
+    def state() -> tuple[bytes, list[str]]:
+        store.export(file := BytesIO())
+        hits = store.scope("alice").recall("secret turn", learn=False)
+        return file.getvalue(), [hit.memory.id for hit in hits]
+
+    fill(store := open_store(policy=TINY), clock)
+    before = state()
+    store.repair()
+    assert state() == before

@@ -1,5 +1,6 @@
 """Clocks, percentiles and the machine, the same for every benchmark."""
 
+import gc
 import os
 import platform
 import time
@@ -22,6 +23,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 Call = Callable[[], object]
 
+_BLOCKS = 20
 _POINTS = {"p50": 50, "p95": 95, "p99": 99, "p99.9": 99.9, "max": 100}
 
 
@@ -45,6 +47,23 @@ def closed_loop(calls: Iterable[Call]) -> list[float]:
         call()
         taken.append((time.perf_counter() - started) * 1000)
     return taken
+
+
+def in_turns(calls: dict[str, list[Call]]) -> dict[str, list[float]]:
+    """Once to warm up, then in alternating blocks, so that noise falls on all alike."""
+    taken: dict[str, list[float]] = {name: [] for name in calls}
+    for own in calls.values():
+        closed_loop(own)
+    for block in range(_BLOCKS):
+        for name, own in calls.items():
+            taken[name] += closed_loop(own[block::_BLOCKS])
+    return taken
+
+
+def freeze_heap() -> None:
+    """Or the collector's walks over a benchmark's data would count as the engine's latency."""
+    gc.collect()
+    gc.freeze()
 
 
 def open_loop(calls: Iterable[Call], per_second: float) -> list[float]:

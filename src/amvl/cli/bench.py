@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from amvl.cli import bench_paper, options, output
+from amvl.cli import bench_paper, bench_strain, options, output
 
 app = Typer(help="Measure recall and speed.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -114,3 +114,5 @@ def importance(
 
 
 app.command()(bench_paper.paper)
+app.command()(bench_strain.target)
+app.command()(bench_strain.soak)

@@ -19,6 +19,7 @@ Vectors = list[bytes] | None
 # A batch rewrites each cell and list that it touches once, so larger is cheaper. But it holds the
 # write lock, and its vectors, until it commits.
 _BATCH_MEMORIES = 20_000
+_LARGEST_BATCH = 60_000  # In a large scope a batch touches most cells, so it grows with the load.
 _BATCH_CHARS = 10_000_000
 
 
@@ -77,10 +78,13 @@ def add_many(engine: Engine, name: str, items: Iterable[object], *, defer: bool)
 def batches(checked: Iterable[Draft]) -> Iterator[list[Draft]]:
     batch: list[Draft] = []
     chars = 0
-    for draft in checked:
+    for done, draft in enumerate(checked):
         batch.append(draft)
         chars += len(draft.text) + len(draft.metadata or "")
-        if len(batch) >= _BATCH_MEMORIES or chars >= _BATCH_CHARS:
+        if (
+            len(batch) >= min(max(_BATCH_MEMORIES, done // 6), _LARGEST_BATCH)
+            or chars >= _BATCH_CHARS
+        ):
             yield batch
             batch, chars = [], 0
     if batch:

@@ -20,6 +20,4 @@ def tidy_after(writer: Writer, gone: Sequence[Stored]) -> None:
             covered = [r for r in writer.memories.by_id(row.parents()) if r.summary == row.id]
             writer.memories.set_summary(covered, "")  # Not None: it must not be made again.
     for key in {row.key for row in gone if row.kind and row.key is not None}:
-        if (last := writer.memories.versions(key)[-1:]) and last[0].superseded_at is not None:
-            writer.change(last, lambda row: endings.reinstate(writer, row))
-            endings.pass_on(writer, last)
+        endings.reinstate_latest(writer, key)

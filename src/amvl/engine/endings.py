@@ -24,10 +24,16 @@ def supersede(writer: Writer, row: Stored, at: int) -> None:
     _set_end(writer, row, earliest(row.ends_at, at))
 
 
-def reinstate(writer: Writer, row: Stored) -> None:
-    """Undo `supersede`."""
-    row.superseded_at = None
-    settle(writer, row)
+def reinstate_latest(writer: Writer, key: str) -> None:
+    """Make a key's last version current again, if what superseded it has gone."""
+
+    def reinstate(row: Stored) -> None:
+        row.superseded_at = None
+        settle(writer, row)
+
+    if (last := writer.memories.versions(key)[-1:]) and last[0].superseded_at is not None:
+        writer.change(last, reinstate)
+        pass_on(writer, last)
 
 
 def retire(writer: Writer, rows: Sequence[Stored]) -> None:

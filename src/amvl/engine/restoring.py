@@ -1,6 +1,6 @@
 """Puts exported memories back as they were. One whose id the scope has already is left alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -25,15 +25,9 @@ def restore(engine: Engine, name: str, batch: Sequence[Archived], embedder: str)
         with writing(engine, setup, name) as writer:
             held = {row.id for row in writer.memories.by_id([each.row.id for each in batch])}
             new = {each.row.id: each for each in batch if each.row.id not in held}
-            waiting: list[Item] = []
-            for each in new.values():
-                if each.row.depends_on:  # Its end follows from its parents' rows.
-                    writer.insert(waiting)
-                    waiting = []
-                waiting.append(_item(writer, each))
-            writer.insert(waiting)
+            insert_settled(writer, (_item(writer, each) for each in new.values()))
             for key in {each.row.key for each in new.values() if each.row.key is not None}:
-                _order_versions(writer, key)
+                order_versions(writer, key)
             enforce_caps(writer, {Seat.NEW, Seat.HOT})
             return len(new)
 
@@ -46,17 +40,37 @@ def _item(writer: Writer, memory: Archived) -> Item:
     row.seq, row.extra_count = writer.allocate(len(spans)), len(spans) - 1
     row.extra_first = row.seq + 1 if row.extra_count else 0
     row.pending = int(memory.vectors is None)
-    if row.key is row.conversation is None:
-        row.digest = drafts.digest(drafts.identity_of(row))
-    if row.worth.seat != Seat.PAST and bool(row.pinned) != (row.worth.seat == Seat.PINNED):
-        seat_on_arrival(writer.policy, row)  # The file was edited.
-    endings.settle(writer, row)
-    if _ended_as_exported(writer, row, memory.row):
-        row.ends_at, row.worth.seat = memory.row.ends_at, Seat.PAST
-    row.earned = int(row.earned and has_earned(writer.policy, row))
     for revision in memory.history:
         lineage.keep_revision(writer.tx, writer.scope.id, row.seq, revision)
     return Item(row, drafts.make_entries(row, spans, memory.vectors))
+
+
+def insert_settled(writer: Writer, items: Iterable[Item]) -> None:
+    """Insert rows, oldest first, trusting none of their fields that follow from the others."""
+    waiting: list[Item] = []
+    for item in items:
+        if item.row.depends_on:  # Its end follows from its parents' rows.
+            writer.insert(waiting)
+            waiting = []
+        _settle(writer, item.row)
+        waiting.append(item)
+    writer.insert(waiting)
+
+
+def _settle(writer: Writer, row: Stored) -> None:
+    given = replace(row, worth=row.worth.copy())
+    alone = row.key is row.conversation is None
+    row.digest = drafts.digest(drafts.identity_of(row)) if alone else None
+    if row.key is None:
+        row.superseded_at = None
+    if row.kind and len(writer.memories.by_id(row.parents())) < len(row.parents()):
+        row.kind = None
+    if row.worth.seat != Seat.PAST and bool(row.pinned) != (row.worth.seat == Seat.PINNED):
+        seat_on_arrival(writer.policy, row)
+    endings.settle(writer, row)
+    if _ended_as_exported(writer, row, given):
+        row.ends_at, row.worth.seat = given.ends_at, Seat.PAST
+    row.earned = int(row.earned and has_earned(writer.policy, row))
 
 
 def _ended_as_exported(writer: Writer, row: Stored, exported: Stored) -> bool:
@@ -71,7 +85,7 @@ def _ended_as_exported(writer: Writer, row: Stored, exported: Stored) -> bool:
     return is_possible and len(writer.memories.by_id(parents)) < len(parents)
 
 
-def _order_versions(writer: Writer, key: str) -> None:
+def order_versions(writer: Writer, key: str) -> None:
     """The scope may have had versions of its own, and only the latest can be current."""
     ends = {
         row.seq: later.at

@@ -9,7 +9,16 @@ from typing import BinaryIO, Self, Unpack
 from amvl import embedding, validation
 from amvl.consolidation import llm as llms
 from amvl.embedding import Embedder
-from amvl.engine import backfill, checking, exporting, maintenance, options, recalling, vitals
+from amvl.engine import (
+    backfill,
+    checking,
+    exporting,
+    maintenance,
+    options,
+    recalling,
+    repairing,
+    vitals,
+)
 from amvl.engine.core import Engine
 from amvl.engine.keys import Keys
 from amvl.engine.loading import Loader
@@ -162,6 +171,11 @@ class Store:
     def vitals(self) -> Vitals:
         """Counts for the whole store, for monitoring. Takes time in proportion to the scopes."""
         return vitals.read(self._engine)
+
+    def repair(self) -> None:
+        """Rebuild every index and count from the memories' own rows. No text is changed."""
+        maintenance.flush_rewards(self._engine, wait=True)
+        repairing.repair(self._engine)
 
     def check(self) -> list[str]:
         """Broken invariants; empty when the store is sound. Reads the whole store."""

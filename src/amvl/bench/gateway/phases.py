@@ -18,7 +18,6 @@ from amvl.bench import timing
 from amvl.bench.remote import Remote
 
 CLIENTS = 24
-_BLOCKS = 20
 _WRITE_SHARE = 0.1
 _CONNECTIONS = 320  # More than the server queues, so that the client never holds a request back.
 _MEMORY_SAMPLES = 10
@@ -46,12 +45,7 @@ def overhead(server: Remote, scope: amvl.Scope, queries: Queries) -> Figures:
         "empty": [partial(server.send, "/health")] * len(queries.texts),
         "http": [partial(server.send, "/v1/recall", b) for b in queries.bodies(learn=False)],
     }
-    taken: dict[str, list[float]] = {name: [] for name in calls}
-    for own in calls.values():
-        timing.closed_loop(own)
-    for block in range(_BLOCKS):
-        for name, own in calls.items():
-            taken[name] += timing.closed_loop(own[block::_BLOCKS])
+    taken = timing.in_turns(calls)
     added = median(taken["http"]) - median(taken["library"])
     report: Figures = {name: timing.percentiles(own) for name, own in taken.items()}
     return report | {"empty_routes_added": added / median(taken["empty"])}

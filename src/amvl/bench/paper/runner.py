@@ -1,12 +1,12 @@
 """Replays a workload against a client, closed loop, and records what each request did."""
 
-import gc
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from amvl.bench.paper.client import Answer, Client, local
 from amvl.bench.paper.workload import ASK_CAP, RECALL_K, Request, Workload
+from amvl.bench.timing import freeze_heap
 from amvl.lifecycle.policy import Policy
 from amvl.records import Stats
 
@@ -82,7 +82,7 @@ def replay(client: Client, workload: Workload, clients: int = 1) -> Trace:
 
 def replay_fresh(workload: Workload, policy: Policy, clients: int, http: bool) -> Trace:
     """On a new store. For a process of its own."""
-    gc.freeze()  # Or the collector's walks over the workload would count as the engine's latency.
+    freeze_heap()
     if http:
         from amvl.bench.paper.http_client import served
 

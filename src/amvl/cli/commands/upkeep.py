@@ -34,18 +34,25 @@ def policy(
 
 
 def check(
+    repair: Annotated[
+        bool, Option("--repair", help="First rebuild every index from the memories themselves.")
+    ] = False,
     target: options.Store = None,
     scope: options.StoreWideScope = None,
     as_json: options.Json = False,
 ) -> None:
     """Check the whole store, and fail if it is broken."""
     with stores.open_existing(target) as store, progress.bar("Checking"):
+        if repair:
+            store.repair()
         problems = store.check()
     verdict = "There is no store yet." if stores.is_missing(target) else "The store is sound."
     lines = "\n".join(map(output.one_line, problems)) or verdict
     output.report({"ok": not problems, "problems": problems}, lines, as_json=as_json)
     if problems:
-        output.note(f"amvl: error: found {output.counted(len(problems), 'problem', 'problems')}")
+        advice = "Restore a backup" if repair else "Back the store up, then add --repair"
+        found = output.counted(len(problems), "problem", "problems")
+        output.note(f"amvl: error: found {found}. {advice}.")
         raise Exit(1)
 
 
