@@ -4,6 +4,7 @@ No text is changed. Vectors are kept where they have the right size, since a cal
 them; the rest are made again in the background.
 """
 
+import json
 from functools import partial
 
 from amvl.engine import drafts, endings, restoring
@@ -110,6 +111,13 @@ def _reinsert(writer: Writer) -> set[str]:
     return keys
 
 
+def _holds(saved: str | None, kind: type) -> bool:
+    try:
+        return saved is None or isinstance(json.loads(saved), kind)
+    except ValueError:
+        return False
+
+
 def _item(writer: Writer, row: Stored, held: dict[int, bytes | None]) -> Item:
     spans, worth = passages.spans(row.text), row.worth
     vectors = [held.get(entry) or b"" for entry in row.entry_ids()]
@@ -117,6 +125,10 @@ def _item(writer: Writer, row: Stored, held: dict[int, bytes | None]) -> Item:
     if row.extra_count != len(spans) - 1:
         row.extra_count = len(spans) - 1
         row.extra_first = writer.allocate(row.extra_count)
+    if not _holds(row.metadata, dict):
+        row.metadata = json.dumps({"unreadable": row.metadata})
+    if not _holds(row.depends_on, list):
+        row.depends_on = None
     worth.value = min(1.0, max(0.0, worth.value))
     if not Seat.PAST <= worth.seat <= Seat.PINNED:
         seat_on_arrival(writer.policy, row)
