@@ -17,6 +17,4 @@ def tidy_after(writer: Writer, gone: Sequence[Stored]) -> None:
     """Unmark what deleted summaries covered, and bring back what deleted facts replaced."""
     endings.uncover(writer, gone)
     for key in {row.key for row in gone if row.kind and row.key is not None}:
-        if (last := writer.memories.versions(key)[-1:]) and last[0].superseded_at is not None:
-            writer.change(last, lambda row: endings.reinstate(writer, row))
-            endings.pass_on(writer, last)
+        endings.reinstate_latest(writer, key)

@@ -9,7 +9,16 @@ from typing import BinaryIO, Self, Unpack
 from amvl import embedding, validation
 from amvl.consolidation import llm as llms
 from amvl.embedding import Embedder
-from amvl.engine import backfill, checking, exporting, maintenance, options, recalling, vitals
+from amvl.engine import (
+    backfill,
+    checking,
+    exporting,
+    maintenance,
+    options,
+    recalling,
+    repairing,
+    vitals,
+)
 from amvl.engine.core import Engine
 from amvl.engine.keys import Keys
 from amvl.engine.loading import Loader
@@ -78,9 +87,11 @@ class Store:
         """The unit of isolation: a user, an agent, a project. It begins with its first memory."""
         return Scope(self._engine, name, self)
 
-    def scopes(self) -> list[str]:
+    def scopes(self, *, prefix: str = "") -> list[str]:
+        """The names that begin with `prefix`, in order. The others are not read."""
+        prefix = validation.string("prefix", prefix)
         with self._engine.database.read() as tx:
-            return scope_rows.names(tx)
+            return scope_rows.names(tx, prefix)
 
     def recall(
         self, query: str, *, scopes: Sequence[str], k: int = 10, **search: Unpack[SearchOptions]
@@ -162,6 +173,11 @@ class Store:
     def vitals(self) -> Vitals:
         """Counts for the whole store, for monitoring. Takes time in proportion to the scopes."""
         return vitals.read(self._engine)
+
+    def repair(self) -> None:
+        """Rebuild every index and count from the memories' own rows. No text is changed."""
+        maintenance.flush_rewards(self._engine, wait=True)
+        repairing.repair(self._engine)
 
     def check(self) -> list[str]:
         """Broken invariants; empty when the store is sound. Reads the whole store."""

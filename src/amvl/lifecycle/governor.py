@@ -27,7 +27,7 @@ class Governor:
         self._wait = 1
         """Calm windows before the next widening."""
         self._on_trial = False
-        self._last = -inf
+        self._last = self._narrowed_at = -inf
 
     def share(self, policy: Policy) -> float:
         """Of the policy's budget, for the next search."""
@@ -44,11 +44,14 @@ class Governor:
                 self._steps, self._wait, self._on_trial = 0, 1, False
                 self._seen = self._slow = self._tight = self._calm = 0
             self._last = now
+            if now - ms / 1000 < self._narrowed_at:  # Its wait says nothing about the new budget.
+                return
             self._seen += 1
             self._slow += ms > target
             self._tight += ms > _ROOM * target
             if self._slow >= _ENOUGH_SLOW:
                 self._narrow(policy)
+                self._narrowed_at = now
             elif self._seen >= WINDOW:
                 self._consider_widening()
             else:

@@ -38,11 +38,12 @@ def arms(divisor: int) -> dict[str, Arm]:
         max_postings=base.max_postings // divisor,
         hot_cap=base.hot_cap // divisor,
     )
-    newest = replace(policy, new_share=1.0, hot_down=_NEVER, warm_down=_NEVER)
+    plain = replace(policy, evaluate=False)
+    newest = replace(plain, new_share=1.0, hot_down=_NEVER, warm_down=_NEVER)
     return {
         "lifecycle": Arm(policy, learn=True),
         "recency": Arm(newest, learn=False),
-        "no_tiers": Arm(replace(policy, hot_cap=0), learn=False),
+        "no_tiers": Arm(replace(plain, hot_cap=0), learn=False),
     }
 
 
