@@ -186,7 +186,7 @@ def test_a_failed_export_keeps_the_old_file(local, tmp_path):
     assert path.read_text() == "old"
 
 
-@pytest.mark.parametrize("target", ["postgres"], indirect=True)
+@pytest.mark.postgres_only
 def test_postgres_has_its_own_backup(store, tmp_path):
     with pytest.raises(amvl.Error, match="pg_dump"):
         store.backup(tmp_path / "out")

@@ -89,7 +89,7 @@ def test_pressure_narrows_searches_and_touches_no_memory(
         for _ in range(10):
             scope.recall("tea", learn=False, budget=whole)
         assert scope.recall("tea", learn=False).work.budget_share == 1
-        found = [scope.recall("tea", k=20, learn=False) for _ in range(40)]
+        found = [scope.recall("tea", k=20, learn=False) for _ in range(350)]
     finally:
         queued_ms.reset(waiting)
 

@@ -14,6 +14,7 @@ WINDOW = 200
 STEP = 0.7
 _ALLOWED = 0.01
 _ENOUGH_SLOW = 5  # In one window. Under the target, chance gives this about one time in twenty.
+_BACKLOG = 50  # Searches that were already waiting when the budget narrowed, and do not count.
 _ROOM = 0.7
 _IDLE_SECONDS = 10.0
 _LONGEST_WAIT = 32
@@ -22,7 +23,7 @@ _LONGEST_WAIT = 32
 class Governor:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._steps = 0
+        self._steps = self._excused = 0
         self._seen = self._slow = self._tight = self._calm = 0
         self._wait = 1
         """Calm windows before the next widening."""
@@ -44,14 +45,15 @@ class Governor:
                 self._steps, self._wait, self._on_trial = 0, 1, False
                 self._seen = self._slow = self._tight = self._calm = 0
             self._last = now
-            if now - ms / 1000 < self._narrowed_at:  # Its wait says nothing about the new budget.
+            if self._excused and now - ms / 1000 < self._narrowed_at:
+                self._excused -= 1  # Or the backlog of one stall would take it to the floor.
                 return
             self._seen += 1
             self._slow += ms > target
             self._tight += ms > _ROOM * target
             if self._slow >= _ENOUGH_SLOW:
                 self._narrow(policy)
-                self._narrowed_at = now
+                self._narrowed_at, self._excused = now, _BACKLOG
             elif self._seen >= WINDOW:
                 self._consider_widening()
             else:
