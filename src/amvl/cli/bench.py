@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from amvl.cli import bench_paper, bench_strain, options, output
+from amvl.cli import bench_paper, bench_strain, bench_width, options, output
 
 app = Typer(help="Measure recall and speed.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -116,3 +116,4 @@ def importance(
 app.command()(bench_paper.paper)
 app.command()(bench_strain.target)
 app.command()(bench_strain.soak)
+app.command()(bench_width.width)

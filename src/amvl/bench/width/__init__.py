@@ -1,0 +1,1 @@
+"""`amvl bench width`: every public operation, through every interface, in stores of each size."""

@@ -1,0 +1,106 @@
+"""The operations on a whole store. They run in order on a copy, which the last one erases."""
+
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import amvl
+from amvl import embedding
+from amvl.access import DEFAULT_SCOPE
+from amvl.bench import timing
+from amvl.bench.width import interfaces
+from amvl.bench.width.subject import EMBEDDER, Subject
+
+Calls = dict[str, timing.Call]
+
+
+def _renamed() -> embedding.Embedder:
+    """The same model under another name, so that a switch has every vector to make."""
+    model = embedding.resolve(EMBEDDER)
+    model.embed(["Loaded before the clock starts."])
+    return SimpleNamespace(name="renamed", dim=model.dim, embed=model.embed)
+
+
+@contextmanager
+def _library(path: str) -> Iterator[Calls]:
+    with amvl.open(path) as store, amvl.open(f"{path}.new", embedder=EMBEDDER) as new:
+        scope = store.scope(DEFAULT_SCOPE)
+        yield {
+            "list all": lambda: deque(scope.list(), 0),
+            "check": store.check,
+            "repair": store.repair,
+            "export": partial(store.export, f"{path}.jsonl"),
+            "import": partial(amvl.import_file, new, f"{path}.jsonl"),
+            "backup": partial(store.backup, f"{path}.backup"),
+            "copy": partial(amvl.copy, path, f"{path}.copy"),
+            "reembed": partial(store.reembed, _renamed()),
+            "erase": scope.erase,
+        }
+
+
+@contextmanager
+def _cli(path: str) -> Iterator[Calls]:
+    with amvl.open(path) as store:
+        store.backup(other := f"{path}.renamed")
+    with amvl.open(other) as store:
+        store.reembed(_renamed())
+    commands = {
+        "list all": ["list", "--store", path],
+        "check": ["check", "--store", path],
+        "repair": ["check", "--repair", "--store", path],
+        "export": ["export", f"{path}.jsonl", "--store", path],
+        "import": ["import", f"{path}.jsonl", "--store", f"{path}.new"],
+        "backup": ["backup", f"{path}.backup", "--store", path],
+        "copy": ["copy", path, f"{path}.copy"],
+        "reembed": ["reembed", "--embedder", EMBEDDER, "--store", other],
+        "erase": ["erase", "--yes", "--store", path],
+    }
+    yield {
+        label: partial(interfaces.python, "-m", "amvl", *words, "--json")
+        for label, words in commands.items()
+    }
+
+
+def _every_page(bind: interfaces.Bind, name: str, cursor: str) -> None:
+    page: Any = bind(name, {})()
+    while page.get(cursor) is not None:
+        page = bind(name, {"cursor": page[cursor]})()
+
+
+@contextmanager
+def _http(path: str) -> Iterator[Calls]:
+    with interfaces.http(path) as bind:
+        bind("GET /v1/memories", {})()
+        yield {
+            "list all": partial(_every_page, bind, "GET /v1/memories", "cursor"),
+            "erase": bind("POST /v1/erase", {"scope": DEFAULT_SCOPE}),
+        }
+
+
+@contextmanager
+def _mcp(path: str) -> Iterator[Calls]:
+    with interfaces.mcp(path) as bind:
+        bind("list_memories", {})()
+        yield {"list all": partial(_every_page, bind, "list_memories", "next_cursor")}
+
+
+_CALLS: dict[str, Callable[[str], AbstractContextManager[Calls]]] = {
+    "library": _library,
+    "cli": _cli,
+    "http": _http,
+    "mcp": _mcp,
+}
+
+
+def measure(subject: Subject, interface: str) -> dict[str, float]:
+    """Microseconds for each memory."""
+    with tempfile.TemporaryDirectory() as folder:
+        subject.store.backup(path := str(Path(folder, "whole.db")))
+        with _CALLS[interface](path) as calls:
+            taken = timing.closed_loop(calls.values())
+    return {label: ms * 1000 / subject.size for label, ms in zip(calls, taken, strict=True)}
