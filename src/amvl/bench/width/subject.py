@@ -17,14 +17,15 @@ Length = Literal["short", "long"]
 
 _LONG_CHARS = 100_000
 _PINS = 10
+_HOT = 120  # More than a page, so that a page of them is full at every size.
 _KEYED_EVERY = 50
 
 
 def _item(number: int, text: str) -> dict[str, Any]:
-    """Few are hot, a third are warm and the rest are cold, all evenly spread."""
+    """A third are warm and the rest are cold, evenly spread."""
     return {
         "text": text,
-        "importance": 0.9 if number % 200 == 0 else 0.35 if number % 3 == 0 else 0.05,
+        "importance": 0.35 if number % 3 == 0 else 0.05,
         "metadata": {"topic": number % 7, "number": number},
         "key": None if number % _KEYED_EVERY else f"key {number}",
         "pinned": number < _PINS,
@@ -79,6 +80,8 @@ class Subject:
 def built(texts: list[str], spare: list[str]) -> Iterator[Subject]:
     with scratch.store() as path, amvl.open(path, embedder=EMBEDDER) as store:
         subject = Subject(store, len(texts), spare)
-        subject.scope.add_many(_item(number, text) for number, text in enumerate(texts))
+        ids = subject.scope.add_many(_item(number, text) for number, text in enumerate(texts))
+        for id in ids[:: len(ids) // _HOT]:  # A bulk load makes only its last items hot.
+            subject.scope.update(id, importance=0.9)
         store.maintain()
         yield subject

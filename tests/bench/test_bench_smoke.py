@@ -1,0 +1,143 @@
+"""The remaining benchmarks run to the end on made-up data. Nothing here depends on a timing."""
+
+import json
+
+import pytest
+
+from amvl.bench import importance, pressure, soak, timing
+from amvl.bench.gateway import experiment as gateway
+from amvl.bench.gateway import phases
+from amvl.bench.paper import workload
+from amvl.bench.width import experiment as width
+from amvl.bench.width import subject
+from amvl.bench.width.operations import OPERATIONS
+from amvl.cli.app import run
+
+SITTINGS = 12
+
+
+@pytest.fixture
+def data(tmp_path, monkeypatch):
+    monkeypatch.setattr(timing, "freeze_heap", lambda: None)  # Later tests share this process.
+    record, questions = {}, []
+    for sitting in range(1, SITTINGS + 1):
+        turns = {f"D{sitting}:{turn}": f"locker{sitting}x{turn}" for turn in (1, 2)}
+        record[f"session_{sitting}_date_time"] = f"1:00 pm on {sitting} May, 2023"
+        record[f"session_{sitting}"] = [
+            {"speaker": "Ann", "dia_id": id, "text": f"I rented {name}."}
+            for id, name in turns.items()
+        ]
+        questions += [
+            {"question": f"Who has {name}?", "evidence": [id], "category": 1}
+            for id, name in turns.items()
+        ]
+    locomo, filler = tmp_path / "locomo.json", tmp_path / "filler.txt"
+    locomo.write_text(json.dumps([{"sample_id": "a", "conversation": record, "qa": questions}]))
+    filler.write_text("\n".join(f"Book a table for {count} people." for count in range(300)))
+    return ["--locomo", str(locomo), "--filler", str(filler)]
+
+
+@pytest.fixture
+def bench(capfd):
+    def report(*arguments):
+        status = run(["bench", *arguments, "--json"])
+        printed = capfd.readouterr()
+        assert status == 0, printed.err
+        return json.loads(printed.out)
+
+    return report
+
+
+def text(tables):
+    return "\n".join(line for table in tables for line in table.lines())
+
+
+@pytest.fixture
+def narrow(monkeypatch):
+    monkeypatch.setattr(width, "REPEATS", dict.fromkeys(width.REPEATS, 1))
+    monkeypatch.setattr(subject, "_LONG_CHARS", 2000)
+
+
+def test_width_times_every_operation_at_each_size(bench, data, narrow):
+    report = bench("width", *data[2:], "--size=600", "--size=500", "--interface=library")
+    for size, stats in report["stores"].items():
+        assert stats["count"] == int(size)
+        assert min(stats[field] for field in ("hot", "warm", "cold", "pinned")) > 0
+    rows = report["single"]["library"]
+    assert len(rows) == sum(len(operation.lengths) for operation in OPERATIONS)
+    assert all(row["ratio"] == row["ms"]["600"] / row["ms"]["500"] for row in rows.values())
+    assert {"import", "reembed", "erase"} < report["whole"]["library"]["600"].keys()
+    assert "keyed add, long" in text(width.tables(report))
+
+
+def test_width_leaves_out_what_an_interface_lacks(bench, data, narrow):
+    report = bench("width", *data[2:], "--size=500", "--interface=http", "--interface=mcp")
+    http, mcp = report["single"].values()
+    assert mcp.keys() < http.keys()
+    assert "update" in http.keys() - mcp.keys()
+    assert "pins" not in http
+    assert report["whole"]["mcp"]["500"].keys() == {"list all"}
+
+
+def test_width_runs_the_command_line(bench, data, narrow, monkeypatch):
+    # Each call is a process, so only a few are made.
+    monkeypatch.setattr(width, "OPERATIONS", [o for o in OPERATIONS if o.label == "filtered page"])
+    monkeypatch.setattr(width.whole, "measure", lambda *_: {"list all": 1.0})
+    report = bench("width", *data[2:], "--size=500", "--interface=cli")
+    assert report["single"]["cli"].keys() == {"filtered page"}
+    assert list(report["start_ms"]) == ["import numpy", "amvl --help", "amvl list"]
+    assert "amvl --help" in text(width.tables(report))
+
+
+def test_http_is_served_or_refused_and_never_fails(bench, data, monkeypatch):
+    monkeypatch.setattr(gateway, "_QUERIES", 20)
+    monkeypatch.setattr(timing, "in_fresh_process", lambda function, *given: function(*given))
+    monkeypatch.setattr(phases, "CLIENTS", 4)
+    report = bench("http", *data, "--size=1000", "--seconds=1")
+    for phase in ("full", "overload", "soak"):
+        assert {"200"} <= report[phase]["statuses"].keys() <= {"200", "429", "503"}
+    assert "empty routes added" in text(gateway.tables(report))
+
+
+def test_the_paper_runs_through_the_server(bench, data, monkeypatch):
+    size = workload.Size(writes=120, recalls=40, asks=40, rounds=10)
+    monkeypatch.setattr(workload, "QUICK", size)
+    report = bench("paper", *data, "--quick", "--http", "--policy=default")
+    figures = report["policies"]["default"]
+    assert [figures["kinds"][kind]["count"] for kind in ("write", "read")] == [120, 80]
+    assert figures["kinds"]["read"]["recall"]["overall"] > 0.9
+    assert figures["tiers"][-1]["count"] == 120
+
+
+def test_with_no_target_the_budget_stays_whole(bench, data):
+    report = bench("target", *data, "--size=1000", "--seconds=0.2")
+    assert [list(run) for run in report["runs"].values()] == [["before", "step", "after"]] * 2
+    for figures in report["runs"]["no target"].values():
+        assert (figures["least_share"], figures["reversals"]) == (1, 0)
+        assert figures["recall"] > 0.9
+    assert "A target of" in text(pressure.tables(report))
+
+
+def test_a_soaked_store_is_sound_and_holds_what_a_fresh_one_does(bench, data, monkeypatch):
+    monkeypatch.setattr(soak, "WEEKS", 4)
+    monkeypatch.setattr(soak, "_KEPT_WEEKS", 1)
+    report = bench("soak", *data, "--size=500")
+    soaked, fresh = report["stores"].values()
+    assert 750 < soaked["memories"] == fresh["memories"] < 1500
+    assert soaked["problems"] == fresh["problems"] == 0
+    assert min(soaked["recall"], fresh["recall"]) > 0.9
+    assert "problems found by check" in text(soak.tables(report))
+
+
+def test_the_evaluator_keeps_a_statement_out_of_the_cold(bench, data, tmp_path, monkeypatch):
+    monkeypatch.setattr(importance, "DAYS", 80)
+    monkeypatch.setattr(importance, "_STATED_WITHIN_DAYS", 2)
+    pairs = tmp_path / "pairs.tsv"
+    pairs.write_text("fact\tquestion\nI am allergic to peanuts\tWhat am I allergic to?\n")
+    report = bench(
+        "importance", "--statements", str(pairs), *data[2:], "--size=365", "--embedder=fast"
+    )
+    assert report["without"]["statements"] == {"cold": 1}
+    assert "cold" not in report["with"]["statements"]
+    assert set(report["with"]["recall"].values()) == {1}
+    assert "statements left cold" in text(importance.tables(report))

@@ -1,0 +1,259 @@
+"""Every stated limit, just within it and just past it: here, or in the test that is named."""
+
+import asyncio
+import io
+import threading
+import zipfile
+from contextlib import asynccontextmanager
+from pathlib import Path
+from types import SimpleNamespace
+
+import httpx2
+import pytest
+from upstream import Text, Upstream
+
+import amvl
+from amvl import limits
+from amvl.cli.app import run
+from amvl.server import gateway, lanes
+from amvl.server.app import create_app
+from amvl.server.chat import proxy
+from amvl.server.refusals import Refusal
+from amvl.server.settings import Settings
+
+pytestmark = pytest.mark.sqlite_only
+
+_EXACT = "units/test_unit_arguments.py::test_a_limit_is_exact"
+ELSEWHERE = {
+    "TEXT_CHARS": _EXACT,
+    "NAME_CHARS": _EXACT,
+    "METADATA_CHARS": _EXACT,
+    "METADATA_FIELDS": _EXACT,
+    "NESTING": _EXACT,
+    "FILTER_CLAUSES": _EXACT,
+    "FILTER_VALUES": _EXACT,
+    "HITS": _EXACT,
+    "SCOPES_PER_REQUEST": _EXACT,
+    "DEPENDENCIES": _EXACT,
+    "DIMENSIONS": _EXACT,
+    "BODY_BYTES": "server/test_http_limits.py::test_a_body_may_reach_the_limit_but_not_pass_it",
+    "ZIP_BYTES": "importing/test_import_sources.py::test_the_limit_on_a_zip",
+}
+CHAT = "/v1/chat/completions"
+HELLO = {"model": "m", "messages": [{"role": "user", "content": "Hello"}]}
+
+
+def outcome(call, *arguments, **options):
+    try:
+        call(*arguments, **options)
+    except amvl.Error as error:
+        return type(error).__name__
+    return "ok"
+
+
+@asynccontextmanager
+async def client_of(store, **settings):
+    app = create_app(store, Settings(master_key="key", **settings))
+    client = httpx2.AsyncClient(
+        transport=httpx2.ASGITransport(app),
+        base_url="http://127.0.0.1",
+        headers={"Authorization": "Bearer key", "Accept": "application/json, text/event-stream"},
+    )
+    async with app.router.lifespan_context(app), client:
+        yield client
+
+
+def ask(at, method, path, upstream=None, **request):
+    async def once():
+        async with client_of(at.store, upstream=upstream) as client:
+            return await client.request(method, path, **request)
+
+    return asyncio.run(once())
+
+
+def stdin(at, chars):
+    at.patch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(("🎉" * chars).encode())))
+    return run(["recall", "-"])
+
+
+def pins(at, count):
+    items = [{"text": f"rule {n}", "pinned": True} for n in range(count)]
+    return outcome(at.store.scope(str(count)).add_many, items)
+
+
+def word_in_query(at, query):
+    at.scope.add("zebra")
+    return any(hit.parts.keyword > 0 for hit in at.scope.recall(query, learn=False))
+
+
+def among_terms(at, count):
+    words = [f"w{n}x" for n in range(count - 1)]
+    return word_in_query(at, " ".join([*words[:64], "zebra", *words[64:]]))
+
+
+def record(at, chars):
+    at.patch.setattr(limits, "RECORD_CHARS", 1000)
+    (path := at.folder / "a.txt").write_bytes(b"x" * (chars - 1) + b"\n")
+    return outcome(amvl.import_file, at.store, path)
+
+
+def zip_ratio(at, excess):
+    """The comment pads the ZIP to one size, whatever it holds."""
+    path, size = at.folder / "a.zip", 2000
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("conversations.json", b'["hello"]'.ljust(200 * size + excess))
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.comment = b" " * (size - path.stat().st_size)
+    return outcome(amvl.import_file, at.store, path)
+
+
+def unlisted_skips(at, count):
+    (path := at.folder / "a.jsonl").write_text('{"text": "kept"}\n' + '{"text": ""}\n' * count)
+    report = amvl.import_file(at.store, path)
+    return report.skipped - len(report.skips)
+
+
+def tool_failed(at, tokens):
+    call = {"name": "recall", "arguments": {"query": "tea", "max_tokens": tokens}}
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+    return ask(at, "POST", "/mcp", json=message).json()["result"].get("isError", False)
+
+
+def held_bytes(at, size):
+    at.patch.setattr(gateway, "_HELD_BYTES", 1000)
+    return ask(at, "POST", "/v1/memories", content=b'{"text": "tea"}'.ljust(size)).status_code
+
+
+def slow_body(at, seconds):
+    async def body():
+        await asyncio.sleep(seconds)
+        yield b'{"text": "tea"}'
+
+    at.patch.setattr(gateway, "_BODY_SECONDS", 0.5)
+    return ask(at, "POST", "/v1/memories", content=body()).status_code
+
+
+def through_lane(count, work):
+    """The statuses of requests that all arrive at once, at a lane with one thread."""
+
+    async def status(lane):
+        try:
+            await lane.run(work)
+        except Refusal as refusal:
+            return refusal.status
+        return 200
+
+    async def crowd():
+        lane = lanes.Lane("test", 1, Settings().max_queue)
+        statuses = await asyncio.gather(*(status(lane) for _ in range(count)))
+        lane.close()
+        return max(statuses)
+
+    return asyncio.run(crowd())
+
+
+def queue_time(at, seconds):
+    readings = iter([0, seconds])
+    at.patch.setattr(lanes, "time", SimpleNamespace(monotonic=lambda: next(readings)))
+    return through_lane(1, int)
+
+
+def chat_body(at, size):
+    body = b'{"model": "m", "messages": [{"role": "user", "content": "Hello"}]}'.ljust(size)
+    with Upstream() as upstream:
+        return ask(at, "POST", CHAT, upstream.url, content=body).status_code
+
+
+def chats(at, count):
+    async def crowd(upstream):
+        async with client_of(at.store, upstream=upstream.url) as client:
+            sent = [asyncio.create_task(client.post(CHAT, json=HELLO)) for _ in range(count)]
+            while len(upstream.requests) + sum(task.done() for task in sent) < count:
+                await asyncio.sleep(0.01)
+            released.set()
+            return max(reply.status_code for reply in await asyncio.gather(*sent))
+
+    released = threading.Event()
+    at.patch.setattr(proxy, "MOST_CHATS", 3)
+    with Upstream() as upstream:
+        upstream.script(*[Text("Hi", hold=released)] * count)
+        return asyncio.run(crowd(upstream))
+
+
+def silence(at, seconds):
+    def scaled(read, **rest):
+        return timeout(read / 1000, **rest)
+
+    timeout = httpx2.Timeout
+    with at.patch.context() as patch, Upstream() as upstream:
+        patch.setattr(httpx2, "Timeout", scaled)
+        upstream.script(Text("Hi", delay=seconds / 1000))
+        return ask(at, "POST", CHAT, upstream.url, json=HELLO).status_code
+
+
+def http_k(at, k):
+    return ask(at, "POST", "/v1/recall", json={"query": "tea", "k": k}).status_code
+
+
+def http_page(at, limit):
+    return ask(at, "GET", f"/v1/memories?limit={limit}").status_code
+
+
+REFUSED = "InvalidInput"
+# The limit, a probe, and what the probe gives on each side. A probe scales down a costly limit.
+TABLE = {
+    "TEXT_CHARS on stdin": (stdin, {2_000_000: 0, 2_000_001: 1}),
+    "NAME_CHARS of an id": (
+        lambda at, n: outcome(at.scope.get, "x" * n),
+        {512: "NotFound", 513: REFUSED},
+    ),
+    "NAME_CHARS of an API key": (
+        lambda at, n: outcome(at.store.keys.create, name="x" * n),
+        {512: "ok", 513: REFUSED},
+    ),
+    "HITS over HTTP": (http_k, {10_000: 200, 10_001: 400}),
+    "HITS in a page over HTTP": (http_page, {10_000: 200, 10_001: 400}),
+    "BODY_BYTES of a chat": (chat_body, {32 * 2**20: 200, 32 * 2**20 + 1: 413}),
+    "RECORD_CHARS": (record, {1000: "ok", 1001: REFUSED}),
+    "ZIP_RATIO": (zip_ratio, {0: "ok", 1: REFUSED}),
+    "LISTED_SKIPS": (unlisted_skips, {1000: 0, 1001: 1}),
+    "pins": (pins, {512: "ok", 513: REFUSED}),
+    "the start of a long query": (
+        lambda at, n: word_in_query(at, "zebra".rjust(n).ljust(9000)),
+        {2000: True, 2001: False},
+    ),
+    "the end of a long query": (
+        lambda at, n: word_in_query(at, "zebra".ljust(n).rjust(9000)),
+        {2000: True, 2001: False},
+    ),
+    "terms of a query": (among_terms, {128: True, 129: False}),
+    "the least max_tokens of a tool": (tool_failed, {800: False, 799: True}),
+    "the most max_tokens of a tool": (tool_failed, {20_000: False, 20_001: True}),
+    "bodies held at once": (held_bytes, {1000: 200, 1001: 429}),
+    "seconds for a body": (slow_body, {0.05: 200, 1: 408}),
+    "requests in a queue": (lambda _, n: through_lane(1 + n, int), {128: 200, 129: 429}),
+    "seconds in a queue": (queue_time, {10: 200, 10.001: 503}),
+    "chats under way": (chats, {3: 200, 4: 429}),
+    "seconds of an upstream's silence": (silence, {100: 200, 1000: 504}),
+}
+
+
+@pytest.mark.parametrize("name", TABLE)
+def test_each_side_of_a_limit(name, store, scope, tmp_path, monkeypatch):
+    probe, expected = TABLE[name]
+    at = SimpleNamespace(store=store, scope=scope, folder=tmp_path, patch=monkeypatch)
+    assert {size: probe(at, size) for size in expected} == expected
+
+
+def test_the_limits_that_tests_scale_down_are_as_stated():
+    assert (limits.RECORD_CHARS, limits.ZIP_BYTES) == (67_108_864, 64 * 2**30)
+    assert (gateway._HELD_BYTES, gateway._BODY_SECONDS, proxy.MOST_CHATS) == (256 * 2**20, 60, 512)
+
+
+def test_no_limit_is_left_out():
+    covered = {name.split()[0] for name in TABLE} | ELSEWHERE.keys()
+    assert set(filter(str.isupper, vars(limits))) == set(filter(str.isupper, covered))
+    for name, pointer in ELSEWHERE.items():
+        file, test = pointer.split("::")
+        source = (Path(__file__).parent / file).read_text(encoding="utf-8")
+        assert f"def {test}(" in source and name in source, pointer
