@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from amvl.cli import bench_paper, bench_strain, bench_summaries, options, output
+from amvl.cli import bench_paper, bench_strain, bench_summaries, bench_width, options, output
 
 app = Typer(help="Measure recall and speed.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -117,3 +117,4 @@ app.command()(bench_paper.paper)
 app.command()(bench_summaries.summaries)
 app.command()(bench_strain.target)
 app.command()(bench_strain.soak)
+app.command()(bench_width.width)
