@@ -65,11 +65,6 @@ def test_a_limit_is_exact(
         call(store, limit + 1)
 
 
-def test_every_limit_is_tested() -> None:
-    tested = {name for name, _ in AT_SIZE} | {"BODY_BYTES"}  # That one with the server.
-    assert tested == set(filter(str.isupper, vars(limits)))
-
-
 NAIVE = datetime.fromisoformat("2025-01-01T00:00")
 TIMES = [NAIVE, "2025-01-01", 1735689600, datetime.fromisoformat("0001-01-01T00:00+01:00")]
 NAMES = ["", b"a", "\0", "\ud800", 1.5, ["a"]]

@@ -1,34 +1,12 @@
-"""`amvl bench`: measurements that anyone can repeat."""
+"""The benchmarks of time: `scale`, `width`, `http`, `target` and `soak`."""
 
-from pathlib import Path
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Option
 
-from amvl.cli import bench_paper, bench_strain, bench_summaries, bench_width, options, output
-
-app = Typer(help="Measure recall and speed.", no_args_is_help=True, rich_markup_mode=None)
+from amvl.cli import options, output
 
 
-@app.command()
-def recall(
-    locomo: options.Locomo,
-    paraphrase: Annotated[
-        Path | None, Option(metavar="PATH", help="A TSV file with the columns fact and question.")
-    ] = None,
-    embedder: options.BenchEmbedder = "default",
-    policy: Annotated[str, Option(metavar="PRESET", help="The policy to score.")] = "default",
-    postgres: options.Postgres = None,
-    as_json: options.Json = False,
-) -> None:
-    """Score recall@10 on LoCoMo and on paraphrases."""
-    from amvl.bench import recall as benchmark
-
-    report = benchmark.run(locomo, paraphrase, embedder, policy, output.running, postgres)
-    output.tables(report, benchmark.tables(report), as_json=as_json)
-
-
-@app.command()
 def scale(
     locomo: options.Locomo,
     filler: options.Filler,
@@ -81,7 +59,34 @@ def scale(
     output.tables(figures, report.tables(figures), as_json=as_json)
 
 
-@app.command()
+def width(
+    filler: options.Filler,
+    size: Annotated[
+        list[int] | None,
+        Option(
+            metavar="N",
+            min=500,
+            help="Memories in a store. May be repeated. By default 1,000 and 100,000.",
+        ),
+    ] = None,
+    interface: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME", help="library, cli, http or mcp. May be repeated. By default all four."
+        ),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Time every operation through every interface, in a small store and a large one."""
+    from amvl import validation
+    from amvl.bench.width import experiment
+    from amvl.bench.width.interfaces import INTERFACES
+
+    names = [validation.choice("interface", name, INTERFACES) for name in interface or INTERFACES]
+    report = experiment.run(filler, size or experiment.SIZES, names, output.running)
+    output.tables(report, experiment.tables(report), as_json=as_json)
+
+
 def http(
     locomo: options.Locomo,
     filler: options.Filler,
@@ -96,25 +101,33 @@ def http(
     output.tables(report, experiment.tables(report), as_json=as_json)
 
 
-@app.command()
-def importance(
-    statements: Annotated[
-        Path, Option(metavar="PATH", help="A TSV file with the columns fact and question.")
-    ],
+def target(
+    locomo: options.Locomo,
     filler: options.Filler,
-    size: Annotated[int, Option(metavar="N", min=365, help="Lines of chatter.")] = 50_000,
-    embedder: options.BenchEmbedder = "default",
+    size: Annotated[int, Option(metavar="N", min=1000, help="Memories in the scope.")] = 100_000,
+    seconds: Annotated[float, Option(metavar="N", min=0.1, help="Of each phase.")] = 15,
+    out: options.Out = None,
     as_json: options.Json = False,
 ) -> None:
-    """Measure what the evaluator does for statements in a year of chatter."""
-    from amvl.bench import importance as benchmark
+    """Step the load up and down, with a latency target and without."""
+    from amvl.bench import pressure
 
-    report = benchmark.run(statements, filler, size, embedder, output.running)
+    if out is not None:
+        out.mkdir(parents=True, exist_ok=True)  # Fail now, not after the run.
+    report = pressure.run(locomo, filler, size, seconds, out, output.running)
+    output.tables(report, pressure.tables(report), as_json=as_json)
+
+
+def soak(
+    locomo: options.Locomo,
+    filler: options.Filler,
+    size: Annotated[
+        int, Option(metavar="N", min=500, help="Near-identical texts. Twice as many others.")
+    ] = 50_000,
+    as_json: options.Json = False,
+) -> None:
+    """Churn a store for three simulated years, and compare it with a fresh one."""
+    from amvl.bench import soak as benchmark
+
+    report = benchmark.run(locomo, filler, size, output.running)
     output.tables(report, benchmark.tables(report), as_json=as_json)
-
-
-app.command()(bench_paper.paper)
-app.command()(bench_summaries.summaries)
-app.command()(bench_strain.target)
-app.command()(bench_strain.soak)
-app.command()(bench_width.width)
