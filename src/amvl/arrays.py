@@ -43,6 +43,12 @@ def sum_by_id(ids: Ids, weights: Floats) -> tuple[Ids, Floats]:
     return ids.take(starts), np.add.reduceat(weights.take(order), starts)
 
 
+def absent(values: Array, ordered: Array) -> Mask:
+    """Which values are not in `ordered`. Several times quicker than `isin` on short arrays."""
+    missing: Mask = ordered.take(ordered.searchsorted(values), mode="clip") != values
+    return missing
+
+
 def run_starts(ordered: Array) -> Ids:
     """Where each run of equal values begins."""
     begins = np.empty(len(ordered), np.bool_)

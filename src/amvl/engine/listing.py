@@ -115,17 +115,25 @@ def matching(
     """Rows that pass the filter, in the order that they were stored, from just after `cursor`."""
     memories = Memories(tx, scope.id)
     low, high = (0, cursor or SLOT_MASK) if backward else (cursor or 0, SLOT_MASK)
+    wanted = None
     if among is None and clause is not None:
         shelves = [Shelf.LIVE, Shelf.PAST] if past else [Shelf.LIVE]
-        among, _ = attributes.narrow(tx, scope.id, shelves, clause, _MOST_NARROW)
+        if (wanted := attributes.equalities(shelves, clause)) is None:
+            among, _ = attributes.narrow(tx, scope.id, shelves, clause, _MOST_NARROW)
     chosen = None if among is None else iter(sorted(among, reverse=backward))
+
+    def read(low: int, high: int, size: int) -> list[Stored]:
+        if wanted is not None:
+            seqs = attributes.between(tx, scope.id, wanted, (low, high), size, backward=backward)
+        elif chosen is not None:
+            seqs = list(islice((seq for seq in chosen if low < seq < high), size))
+        else:
+            return memories.between(low, high, size, backward=backward)
+        return sorted(memories.by_seq(seqs), key=lambda row: row.seq, reverse=backward)
+
     size = _FIRST_READ
     while True:
-        if chosen is None:
-            rows = memories.between(low, high, size, backward=backward)
-        else:
-            seqs = islice((seq for seq in chosen if low < seq < high), size)
-            rows = sorted(memories.by_seq(seqs), key=lambda row: row.seq, reverse=backward)
+        rows = read(low, high, size)
         if not rows:
             return
         for row in rows:

@@ -20,6 +20,7 @@ from amvl.storage.memories import Stored
 BLOCK_BITS = 9
 VALUE = np.dtype([("offset", "<u2"), ("order", ">u8"), ("hash", ">u8")])
 _MOST_SPANS = 64
+_FEW_VALUES = 16
 
 Span = tuple[int, bytes, bytes]
 """A field, and a half-open range of its codes."""
@@ -147,3 +148,29 @@ def narrow(
         found = {seq for (seq,) in tx.rows(sql, parameters)} if queries else set()
         return sorted(found), counted + len(found)
     return None, counted
+
+
+def equalities(shelves: Sequence[Shelf], clause: Clause) -> list[tuple[int, bytes]] | None:
+    """Fields and codes of which every match has one, if the filter is a test for a few values."""
+    if not isinstance(clause, OneOf) or clause.negated or not 0 < len(clause.codes) <= _FEW_VALUES:
+        return None
+    field = codes.field_id(clause.field)
+    return [(field | shelf, code) for code in clause.codes for shelf in shelves]
+
+
+def between(
+    tx: Transaction,
+    scope: int,
+    wanted: list[tuple[int, bytes]],
+    bounds: tuple[int, int],
+    limit: int,
+    *,
+    backward: bool,
+) -> list[int]:
+    """The first memories within `bounds` that have one of these values, however many there are."""
+    select = f"""SELECT * FROM (SELECT seq FROM attributes
+        WHERE scope = ? AND field = ? AND code = ? AND seq > ? AND seq < ?
+        ORDER BY seq {"DESC" if backward else "ASC"} LIMIT ?) AS first"""
+    parameters = [part for value in wanted for part in (scope, *value, *bounds, limit)]
+    found = tx.rows(" UNION ALL ".join([select] * len(wanted)), parameters)
+    return sorted((seq for (seq,) in found), reverse=backward)[:limit]

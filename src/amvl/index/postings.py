@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from amvl.arrays import Array, Ids, run_starts
+from amvl.arrays import Array, Ids, absent, run_starts
 from amvl.index.shelves import Shelf
 from amvl.storage.database import Row, Transaction
 from amvl.text.terms import LOW_BYTE
@@ -110,7 +110,7 @@ class Lists:
             count = int(postings["id"].astype(np.int64).searchsorted(upto, "right"))
             held, here, postings = np.frombuffer(body, POSTING), postings[:count], postings[count:]
             if remove:
-                held = held[(held["id"][:, None] != here["id"]).all(axis=1)]
+                held = held[absent(held["id"], here["id"])]
             else:
                 held = np.concatenate([held, here])
                 held = held[held["id"].argsort(kind="stable")]
