@@ -4,10 +4,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 
 from fastapi import FastAPI
-from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import Response
 
 import amvl
 from amvl.server import pages, refusals, replies, routing, scope_routes, store_routes
@@ -50,9 +49,6 @@ def create_app(store: amvl.Store, settings: Settings | None = None) -> FastAPI:
     app.router.add_route("/mcp", routing.measured(gateway, "mcp", mcp.handle), ["POST"])
     store_routes.routes.mount(app, gateway)
     pages.mount(app)
-    for route in app.routes:
-        if isinstance(route, APIRoute) and route.path == "/metrics":
-            route.response_class = PlainTextResponse  # For OpenAPI, which assumes JSON.
     return app
 
 

@@ -7,6 +7,7 @@ on the event loop, before the key is checked, so the arguments are filled here.
 import time
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
+from inspect import isclass
 from typing import Annotated, Any, TypeVar, get_type_hints
 
 from fastapi import Depends, FastAPI
@@ -75,6 +76,12 @@ class Operation:
     function: Callable[..., Any]
     writes: bool
     reply: Any
+    """The shape of its JSON, or else a class of `Response`."""
+
+    def reply_docs(self) -> dict[str, Any]:
+        if isclass(self.reply) and issubclass(self.reply, Response):
+            return {"response_class": self.reply}
+        return {"response_model": self.reply}
 
     def handler(self, gateway: Gateway) -> Handler:
         hints = get_type_hints(self.function)
@@ -134,5 +141,5 @@ class Operations:
 
     def mount(self, app: FastAPI, gateway: Gateway) -> None:
         for each in self.listed:
-            docs = {"methods": [each.method], "response_model": each.reply, "tags": [self.tag]}
+            docs = {"methods": [each.method], "tags": [self.tag], **each.reply_docs()}
             mount(app, each.path, each.function, each.handler(gateway), **docs)

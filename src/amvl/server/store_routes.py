@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from starlette.responses import Response
+from starlette.responses import PlainTextResponse, Response
 
 from amvl import arguments
 from amvl.lifecycle.policy import Policy
@@ -42,7 +42,7 @@ def activity(caller: Who, metrics: Meters) -> Json:
     return metrics.recent.summary()
 
 
-@routes.reading("GET", "/metrics", None)
+@routes.reading("GET", "/metrics", PlainTextResponse)
 def prometheus(caller: Who, metrics: Meters) -> Response:
     """Metrics in Prometheus's text format."""
     caller.whole_store()
