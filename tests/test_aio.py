@@ -11,8 +11,7 @@ import amvl
 @pytest.mark.parametrize("name", ["Store", "Scope"])
 def test_no_call_is_missing(name):
     for member, blocking in vars(getattr(amvl, name)).items():
-        # Every awaited search runs in a thread, so none needs to be instant.
-        if member.startswith("_") or member == "searches_instantly":
+        if member.startswith("_"):
             continue
         twin = getattr(getattr(amvl.aio, name), member)
         if isinstance(blocking, property):

@@ -1,4 +1,4 @@
-"""`open` and `Store`."""
+"""`open`, `Store` and `copy`."""
 
 import os
 import weakref
@@ -161,15 +161,6 @@ class Store:
         """Start loading a local embedding model, so that the first call need not wait for it."""
         self._engine.setup.vectoriser.warm_up()
 
-    def searches_instantly(self, *, embedding: bool) -> bool:
-        """Whether a search is bounded and waits for nothing, so that an event loop may run it."""
-        setup = self._engine.setup
-        return (
-            self._engine.database.is_local
-            and setup.policy.max_vectors + setup.policy.max_postings <= _INSTANT_BUDGET
-            and (not embedding or (setup.saved.embedder == "fast" and setup.vectoriser.used))
-        )
-
     def vitals(self) -> Vitals:
         """Counts for the whole store, for monitoring. Takes time in proportion to the scopes."""
         return vitals.read(self._engine)
@@ -216,11 +207,6 @@ def open(
         raise
 
 
-def loader(store: Store) -> Loader:
-    """For importers."""
-    return Loader(store._engine)
-
-
 def copy(
     source: Target, target: Target, *, progress: Callable[[int], None] = lambda done: None
 ) -> int:
@@ -230,3 +216,20 @@ def copy(
     """
     with closing(connect(source)) as old, closing(connect(target)) as new:
         return copying.copy(old, new, progress)
+
+
+# The rest is for amvl's own front ends, and is not public.
+
+
+def loader(store: Store) -> Loader:
+    return Loader(store._engine)
+
+
+def searches_instantly(store: Store, *, embeds: bool) -> bool:
+    """Whether a search is bounded and waits for nothing, so that an event loop may run it."""
+    setup = store._engine.setup
+    return (
+        store._engine.database.is_local
+        and setup.policy.max_vectors + setup.policy.max_postings <= _INSTANT_BUDGET
+        and (not embeds or (setup.saved.embedder == "fast" and setup.vectoriser.used))
+    )

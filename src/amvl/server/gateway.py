@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from amvl import arguments, limits
 from amvl.access import Caller
 from amvl.engine.keys import digest
-from amvl.engine.store import Store
+from amvl.engine.store import Store, searches_instantly
 from amvl.errors import InvalidInput
 from amvl.server.lanes import Lane
 from amvl.server.metrics import Metrics
@@ -96,7 +96,7 @@ class Gateway:
             isinstance(body, arguments.Recall)
             and (body.budget, body.scopes, body.where) == (None, None, None)
             and body.k <= _FEW_HITS
-            and self._store.searches_instantly(embedding=body.vector is None)
+            and searches_instantly(self._store, embeds=body.vector is None)
         )
 
     def caller(self, request: Request) -> Caller:
