@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from amvl.engine.scope import Scope
 from amvl.engine.store import Store
 from amvl.errors import Error, InvalidInput
-
-DEFAULT_SCOPE = "default"
+from amvl.records import DEFAULT_SCOPE
 
 
 class Forbidden(Error):

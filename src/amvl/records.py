@@ -7,6 +7,9 @@ from typing import Any, Literal, overload
 
 from amvl.text import tokens
 
+DEFAULT_SCOPE = "default"
+"""Where a front end puts what names no scope."""
+
 Tier = Literal["hot", "warm", "cold"]
 Kind = Literal["original", "summary", "fact"]
 Listed = Literal["current", "active", "summarised", "superseded", "expired"]

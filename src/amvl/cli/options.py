@@ -9,8 +9,6 @@ from typer import Argument, Option
 from amvl.cli import parsing
 from amvl.records import Volatility as VolatilityName
 
-DEFAULT_SCOPE = "default"
-
 
 def time_option(help: str, *, whole_day: bool = False) -> Any:
     parser = parsing.last_moment if whole_day else parsing.moment

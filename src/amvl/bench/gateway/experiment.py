@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import amvl
-from amvl.access import DEFAULT_SCOPE
 from amvl.bench import datasets, remote, scratch, timing, vectors
 from amvl.bench.gateway import phases
 from amvl.bench.gateway.phases import Figures
 from amvl.bench.tables import Table
+from amvl.records import DEFAULT_SCOPE
 
 _EMBEDDER = "fast"
 _QUERIES = 2000

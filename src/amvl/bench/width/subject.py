@@ -6,8 +6,8 @@ from itertools import cycle
 from typing import Any, Literal
 
 import amvl
-from amvl.access import DEFAULT_SCOPE
 from amvl.bench import scratch
+from amvl.records import DEFAULT_SCOPE
 
 EMBEDDER = "fast"
 TRIAL = {"trial": True}

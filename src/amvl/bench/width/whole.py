@@ -11,10 +11,10 @@ from typing import Any
 
 import amvl
 from amvl import embedding
-from amvl.access import DEFAULT_SCOPE
 from amvl.bench import timing
 from amvl.bench.width import interfaces
 from amvl.bench.width.subject import EMBEDDER, Subject
+from amvl.records import DEFAULT_SCOPE
 
 Calls = dict[str, timing.Call]
 

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from amvl import shapes
 from amvl.cli import options, output, parsing, stores
+from amvl.records import DEFAULT_SCOPE
 
 
 def add(
@@ -31,7 +32,7 @@ def add(
     embedder: options.Embedder = None,
     policy: options.Policy = None,
     target: options.Store = None,
-    scope: options.Scope = options.DEFAULT_SCOPE,
+    scope: options.Scope = DEFAULT_SCOPE,
     as_json: options.Json = False,
 ) -> None:
     """Store a memory, and print its id."""

@@ -6,6 +6,7 @@ from typer import Argument, BadParameter, Option
 
 from amvl import shapes
 from amvl.cli import options, output, parsing, stores, views
+from amvl.records import DEFAULT_SCOPE
 
 
 def update(
@@ -23,7 +24,7 @@ def update(
     no_expiry: Annotated[bool, Option("--no-expiry", help="Clear the expiry.")] = False,
     vector: options.Vector = None,
     target: options.Store = None,
-    scope: options.Scope = options.DEFAULT_SCOPE,
+    scope: options.Scope = DEFAULT_SCOPE,
     as_json: options.Json = False,
 ) -> None:
     """Correct a memory in place.
@@ -57,7 +58,7 @@ def feedback(
     id: options.Id,
     useful: Annotated[bool, Option("--useful/--not-useful", help="Whether the memory helped.")],
     target: options.Store = None,
-    scope: options.Scope = options.DEFAULT_SCOPE,
+    scope: options.Scope = DEFAULT_SCOPE,
     as_json: options.Json = False,
 ) -> None:
     """Raise or lower a memory's value."""

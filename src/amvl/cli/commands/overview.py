@@ -2,11 +2,12 @@
 
 from amvl import shapes
 from amvl.cli import options, output, stores, tables
+from amvl.records import DEFAULT_SCOPE
 
 
 def stats(
     target: options.Store = None,
-    scope: options.Scope = options.DEFAULT_SCOPE,
+    scope: options.Scope = DEFAULT_SCOPE,
     as_json: options.Json = False,
 ) -> None:
     """Count a scope's memories by tier."""

@@ -8,7 +8,7 @@ from typer import Option
 
 from amvl import shapes
 from amvl.cli import options, output, stores, views
-from amvl.records import Tier
+from amvl.records import DEFAULT_SCOPE, Tier
 
 
 def list_memories(
@@ -25,7 +25,7 @@ def list_memories(
         int | None, Option("--limit", "-n", metavar="N", min=0, help="Stop after this many.")
     ] = None,
     target: options.Store = None,
-    scope: options.Scope = options.DEFAULT_SCOPE,
+    scope: options.Scope = DEFAULT_SCOPE,
     as_json: options.Json = False,
 ) -> None:
     """List memories in the order that they were stored."""
@@ -48,7 +48,7 @@ def list_memories(
 def get(
     id: options.Id,
     target: options.Store = None,
-    scope: options.Scope = options.DEFAULT_SCOPE,
+    scope: options.Scope = DEFAULT_SCOPE,
     as_json: options.Json = False,
 ) -> None:
     """Show one memory in full."""
@@ -60,7 +60,7 @@ def get(
 def history(
     id: options.Id,
     target: options.Store = None,
-    scope: options.Scope = options.DEFAULT_SCOPE,
+    scope: options.Scope = DEFAULT_SCOPE,
     as_json: options.Json = False,
 ) -> None:
     """Show every form that a memory and its key have had."""

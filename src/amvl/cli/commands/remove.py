@@ -7,6 +7,7 @@ from typer import Argument, BadParameter, Exit, Option
 
 import amvl
 from amvl.cli import options, output, stores
+from amvl.records import DEFAULT_SCOPE
 
 
 def delete(
@@ -15,7 +16,7 @@ def delete(
     since: options.Since = None,
     until: options.Until = None,
     target: options.Store = None,
-    scope: options.Scope = options.DEFAULT_SCOPE,
+    scope: options.Scope = DEFAULT_SCOPE,
     as_json: options.Json = False,
 ) -> None:
     """Delete a memory, or all that match a filter, for good."""
@@ -49,7 +50,7 @@ def erase(
     if not (yes or can_ask or scope is not None):
         raise BadParameter("there is no terminal to ask on, so name the --scope or pass --yes")
     with stores.open_existing(target) as store:
-        doomed = store.scope(options.DEFAULT_SCOPE if scope is None else scope)
+        doomed = store.scope(DEFAULT_SCOPE if scope is None else scope)
         if can_ask and not yes and not _confirmed(doomed):
             output.note("Nothing was erased.")
             raise Exit(1)

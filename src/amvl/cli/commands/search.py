@@ -1,12 +1,13 @@
 """`amvl recall` and `amvl context`."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from amvl import shapes
 from amvl.cli import options, output, parsing, stores, views
+from amvl.records import DEFAULT_SCOPE
 
 Query = Annotated[str, Argument(metavar="QUERY", help="What to look for, or - to read stdin.")]
 Scopes = Annotated[
@@ -22,6 +23,16 @@ Budget = Annotated[
 ]
 Learn = Annotated[bool, Option("--learn/--no-learn", help="Raise the value of relevant hits.")]
 MaxTokens = Annotated[int, Option(metavar="N", help="The most that the block may take.")]
+
+
+def _search(given: dict[str, Any]) -> dict[str, Any]:
+    """A command's arguments that every search takes. Typer needs each signature spelled out."""
+    from amvl.engine.options import SearchOptions
+
+    search = {name: given[name] for name in SearchOptions.__annotations__}
+    if stores.is_missing(given["target"]):  # No vector fits the store that stands in for it.
+        search["vector"] = None
+    return search
 
 
 def recall(
@@ -42,21 +53,10 @@ def recall(
     as_json: options.Json = False,
 ) -> None:
     """Find the memories that best match a query."""
-    query, scopes = parsing.text(query), scopes or [options.DEFAULT_SCOPE]
+    search = _search(locals())
+    query, scopes = parsing.text(query), scopes or [DEFAULT_SCOPE]
     with stores.open_existing(target, embedder=embedder, policy=policy) as store:
-        found = store.recall(
-            query,
-            scopes=scopes,
-            k=k,
-            where=where,
-            since=since,
-            until=until,
-            as_of=as_of,
-            min_score=min_score,
-            budget=budget,
-            vector=None if stores.is_missing(target) else vector,
-            learn=learn,
-        )
+        found = store.recall(query, scopes=scopes, k=k, **search)
     views.gaps(found.work)
     if as_json:
         output.emit(shapes.recall(found))
@@ -88,21 +88,11 @@ def context(
     as_json: options.Json = False,
 ) -> None:
     """Print a block of relevant memories for a prompt."""
-    query, scopes = parsing.text(query), scopes or [options.DEFAULT_SCOPE]
+    search = _search(locals())
+    query, scopes = parsing.text(query), scopes or [DEFAULT_SCOPE]
     with stores.open_existing(target, embedder=embedder, policy=policy) as store:
         block = store.context(
-            query,
-            scopes=scopes,
-            max_tokens=max_tokens,
-            max_memories=max_memories,
-            where=where,
-            since=since,
-            until=until,
-            as_of=as_of,
-            min_score=min_score,
-            budget=budget,
-            vector=None if stores.is_missing(target) else vector,
-            learn=learn,
+            query, scopes=scopes, max_tokens=max_tokens, max_memories=max_memories, **search
         )
     views.gaps(block.work)
     if as_json:

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from amvl.cli import options, output, stores
+from amvl.records import DEFAULT_SCOPE
 
 
 def serve(
@@ -72,7 +73,7 @@ def mcp(
     embedder: options.Embedder = None,
     policy: options.Policy = None,
     target: options.Store = None,
-    scope: options.Scope = options.DEFAULT_SCOPE,
+    scope: options.Scope = DEFAULT_SCOPE,
     as_json: Annotated[bool, Option("--json", hidden=True)] = False,
 ) -> None:
     """Serve one scope to an MCP client, over stdin and stdout."""
