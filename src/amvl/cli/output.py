@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TextIO
 
 from amvl.text.printable import printable
@@ -85,6 +86,12 @@ def report(value: object, sentence: str, *, as_json: bool) -> None:
         emit(value)
     else:
         say(sentence)
+
+
+def make_folder(out: Path | None) -> None:
+    """Before a benchmark, so that a bad `--out` wastes no run."""
+    if out is not None:
+        out.mkdir(parents=True, exist_ok=True)
 
 
 def running(step: str) -> None:

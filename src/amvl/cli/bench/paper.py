@@ -48,8 +48,7 @@ def paper(
     if ablation and (policy or http or clients > 1):
         raise BadParameter("--ablation takes no --policy, --clients or --http")
     names = [validation.choice("policy", name, experiment.POLICIES) for name in policy or ()]
-    if out is not None:
-        out.mkdir(parents=True, exist_ok=True)  # Fail now, not after the run.
+    output.make_folder(out)
 
     output.note("Building the workload")
     requests = workload.build(locomo, filler, embedder, workload.QUICK if quick else workload.FULL)

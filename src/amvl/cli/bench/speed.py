@@ -51,8 +51,7 @@ def scale(
         queries if timing else 0,
         postgres,
     )
-    if out is not None:
-        out.mkdir(parents=True, exist_ok=True)  # Fail now, not after the run.
+    output.make_folder(out)
     figures = experiment.run(plan, output.running)
     if out is not None:
         report.save(figures, out)
@@ -112,8 +111,7 @@ def target(
     """Step the load up and down, with a latency target and without."""
     from amvl.bench import pressure
 
-    if out is not None:
-        out.mkdir(parents=True, exist_ok=True)  # Fail now, not after the run.
+    output.make_folder(out)
     report = pressure.run(locomo, filler, size, seconds, out, output.running)
     output.tables(report, pressure.tables(report), as_json=as_json)
 
