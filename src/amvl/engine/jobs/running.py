@@ -10,18 +10,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from amvl.consolidation.llm import Complete, LlmError, Refused
 from amvl.engine import adding, drafts
 from amvl.engine.core import Engine, Setup
-from amvl.engine.jobs import deriving, planning
+from amvl.engine.jobs import deriving, metering, planning
 from amvl.engine.jobs.deriving import FACT_PREFIX, Outcome
 from amvl.engine.writer import Writer, editing
 from amvl.errors import Error
 from amvl.forks import reset_after_fork
-from amvl.storage import jobs, scopes, settings
+from amvl.storage import jobs, scopes
 from amvl.storage.jobs import Job
 from amvl.storage.memories import Stored
-from amvl.text import tokens
 from amvl.times import DAY, SECOND
 
 _CLAIM = 600 * SECOND
@@ -30,10 +28,6 @@ _AT_ONCE = 16
 _KNOWN_TOPICS = 100
 
 _log = logging.getLogger("amvl")
-
-
-class _OverCap(Exception):
-    """Today's tokens are spent."""
 
 
 class _Runner:
@@ -135,7 +129,7 @@ def _do(engine: Engine, job: Job, setup: Setup) -> bool:
         jobs.save(writer.tx, job := job._replace(due_at=writer.now + _CLAIM))
     try:
         outcome = _derive(engine, setup, job, rows, keys)
-    except _OverCap:
+    except metering.OverCap:
         _put_off(engine, job, "over_cap", job._replace(due_at=(engine.now() // DAY + 1) * DAY))
         return False
     except Error as error:
@@ -150,38 +144,10 @@ def _do(engine: Engine, job: Job, setup: Setup) -> bool:
 def _derive(engine: Engine, setup: Setup, job: Job, rows: list[Stored], keys: list[str]) -> Outcome:
     if job.kind == "extractive" or engine.llm is None:
         return deriving.summary(setup.policy, None, rows, engine.now())
-    llm = partial(_metered, engine, setup, engine.llm, job)
+    llm = partial(metering.complete, engine, setup, engine.llm, job)
     if job.kind == "facts":
         return deriving.facts_of(llm, rows, keys)
     return deriving.summary(setup.policy, llm, rows, engine.now())
-
-
-def _metered(
-    engine: Engine, setup: Setup, llm: Complete, job: Job, instructions: str, text: str, most: int
-) -> str:
-    """The most that a call can cost is set aside first, so that processes cannot overshoot."""
-    day, asked = engine.now() // DAY, tokens.estimate(instructions + text)
-    spent = asked + most  # A reply that was cut off or timed out may have cost all of that.
-    with engine.database.write(durable=False) as tx:
-        if settings.spend(tx, day, asked + most) > setup.policy.llm_tokens_per_day:
-            raise _OverCap
-    try:
-        reply: object = llm(instructions, text, most)
-        if not isinstance(reply, str):
-            raise LlmError(f"the model returned {type(reply).__name__}, not a string")
-        spent = asked + tokens.estimate(reply)
-        return reply
-    except Refused:
-        spent = 0
-        raise
-    except LlmError:
-        raise
-    except Exception as error:  # The user's own function, whose message may quote the text.
-        raise LlmError(f"the model raised {type(error).__name__}") from None
-    finally:
-        engine.activity.llm_tokens[job.kind] += spent
-        with engine.database.write(durable=False) as tx:
-            settings.spend(tx, day, spent - asked - most)
 
 
 def _put_off(engine: Engine, job: Job, outcome: str, later: Job) -> None:
