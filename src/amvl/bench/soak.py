@@ -99,10 +99,8 @@ def run(locomo: Path, filler: Path, size: int, say: Callable[[str], None]) -> di
             say(f"searches of the {name} store")
             file_mb = scratch.megabytes(target)
             store = stack.enter_context(amvl.open(target, clock=lambda: _START + WEEKS * _WEEK))
-            scope, exam = (
-                store.scope(quality.SCOPE),
-                quality.Exam(corpus.questions, asked, ids[name], []),
-            )
+            scope = store.scope(quality.SCOPE)
+            exam = quality.Exam(corpus.questions, asked, ids[name], [])
             report["stores"][name] = {
                 "memories": scope.stats().count,
                 "file_mb": file_mb,

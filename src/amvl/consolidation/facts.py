@@ -60,14 +60,10 @@ def _fact(entry: Any, turns: Sequence[Said]) -> Fact:
     """With no turns if the turns do not bear it out."""
     if not (isinstance(entry, dict) and all(type(entry.get(n)) is str for n in ("topic", "text"))):
         raise LlmError("a fact in the reply lacks its topic or its text")
-    topic, text = (
-        "_".join(re.findall(r"[^\W_]+", entry["topic"].lower()))[:80],
-        entry["text"].strip(),
-    )
-    said = f"user\n{transcript(turns)}"
-    if not (topic and 0 < len(text) <= _LONGEST and text.isprintable()):
-        return Fact(topic, text, [])
-    if particulars.missing(text, said):
+    topic = "_".join(re.findall(r"[^\W_]+", entry["topic"].lower()))[:80]
+    text = entry["text"].strip()
+    well_formed = topic and 0 < len(text) <= _LONGEST and text.isprintable()
+    if not well_formed or particulars.missing(text, f"user\n{transcript(turns)}"):
         return Fact(topic, text, [])
     return Fact(topic, text, _sources(text, entry.get("turns"), turns))
 

@@ -1,7 +1,6 @@
 """A memory as one JSON object with nothing left out, and back. `docs/export.md` has the format."""
 
 import base64
-import binascii
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -99,7 +98,7 @@ def _vectors(encoded: Sequence[str], text: str, dim: int) -> list[bytes] | None:
     """Vectors that no longer fit the text, as after an edit of the file, are made again."""
     try:
         vectors = [base64.b64decode(each, validate=True) for each in encoded]
-    except (TypeError, ValueError, binascii.Error):
+    except (TypeError, ValueError):
         raise InvalidInput("vectors is not a list of base64 texts") from None
     if [len(vector) for vector in vectors] != [4 + dim] * len(passages.spans(text)):
         return None
@@ -130,14 +129,13 @@ def parse(source: Mapping[str, Any], dim: int | None) -> Archived:
     kind = validation.choice("kind", get("kind", "original"), get_args(Kind))
     if kind != "original" and not parents:
         raise InvalidInput(f"a {kind} needs its sources in depends_on")
+    summary = get("summary")
     row = Stored(
         worth,
         id=validation.name("id", get("id")),
         digest=None,
         kind=None if kind == "original" else kind,
-        summary=get("summary")
-        if get("summary") in (None, "")
-        else validation.name("summary", get("summary")),
+        summary=summary if summary in (None, "") else validation.name("summary", summary),
         depends_on=json.dumps(parents) if parents else None,
         metadata=validation.metadata(get("metadata")),
         text=validation.text("text", get("text")),

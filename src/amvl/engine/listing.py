@@ -156,18 +156,14 @@ def page(
 ) -> Page:
     def read(opened: _Opened) -> Page:
         found: list[Memory] = []
-        among, past = (
-            _seated(opened.memories, tier, state, opened.now),
-            state in (None, "superseded", "expired"),
-        )
         for row in matching(
             opened.tx,
             opened.scope,
             clause,
-            past=past,
+            past=state in (None, "superseded", "expired"),
             cursor=cursor,
             backward=backward,
-            among=among,
+            among=_seated(opened.memories, tier, state, opened.now),
         ):
             memory = opened.presenter.memory(row)
             if tier in (None, memory.tier) and state in (None, memory.state, _broadly(memory)):

@@ -1,8 +1,8 @@
 """Connections for many threads, none of which is open across a fork.
 
 A child that inherits an open connection shares its socket or, with SQLite, believes that it holds
-file locks which it does not. So a fork waits for running transactions and closes
-everything; both processes then reconnect on demand.
+file locks which it does not. So a fork waits for running transactions and closes everything; both
+processes then reconnect on demand.
 
 All pools share one lock, because one thread may be inside transactions on two stores. A thread
 that holds a connection is never kept waiting for another, and never waits for itself.

@@ -31,7 +31,7 @@ _LISTED = re.compile(
 )
 _TEXT_KEYS = ("id", "parent")
 _ROW = re.compile(r"VALUES \([?,\s]+\)")
-_BLOBS = {"nodes": ["body"], "postings": ["body"], "blocks": ["body"], "changes": ["body"]}
+_BLOBS = ("nodes", "postings", "blocks", "changes")
 
 
 def plain(sql: str) -> str:
@@ -72,6 +72,5 @@ def tuning() -> Iterator[str]:
         # Statistics would say that a scope which has grown since is tiny, and cheap to scan.
         yield f"ALTER TABLE {table} ALTER scope SET STATISTICS 0"
         yield f"ALTER TABLE {table} SET (toast_tuple_target = 8160)"
-    for table, columns in _BLOBS.items():
-        for column in columns:  # They do not compress, and trying is slow.
-            yield f"ALTER TABLE {table} ALTER {column} SET STORAGE EXTERNAL"
+    for table in _BLOBS:  # Their bodies do not compress, and trying is slow.
+        yield f"ALTER TABLE {table} ALTER body SET STORAGE EXTERNAL"
