@@ -112,7 +112,9 @@ class Session:
         except psycopg.OperationalError as error:
             if self._proven or not self._raw.closed or isinstance(error, _Silent):
                 raise
+            deadline = self._raw.deadline
             self._connect()  # It died while idle, as in a restart, and nothing was committed.
+            self._raw.deadline = deadline
             self._send(script, None, binary=False)
         self._raw.deadline = _LONGEST_REPLY_SECONDS
         self._cursor.set_result(-1)
