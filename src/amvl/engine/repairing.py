@@ -18,6 +18,7 @@ from amvl.storage.database import Transaction
 from amvl.storage.memories import Stored
 from amvl.storage.schema import SLOT_MASK, first_slot
 from amvl.storage.scopes import ScopeRow
+from amvl.storage.sqlite.database import SqliteDatabase
 from amvl.text import passages
 
 _AT_ONCE = 10_000
@@ -25,10 +26,9 @@ _REBUILT = ("nodes", "placements", "postings", "attributes", "blocks", "dependen
 
 
 def repair(engine: Engine) -> None:
-    damaged = engine.database.problems()
+    if isinstance(engine.database, SqliteDatabase) and engine.database.problems():
+        engine.database.mend(derived=(*_REBUILT, "entries"))
     with engine.database.write(whole_store=True) as tx:
-        if damaged:
-            tx.rows("REINDEX")  # Only SQLite reports damage of its own.
         found = _restore_scopes(engine, tx)
     for name in found:
         engine.run(partial(_rebuild, engine, name))
@@ -93,10 +93,13 @@ def _reinsert(writer: Writer) -> set[str]:
     tx, scope = writer.tx, writer.scope.id
     owned: set[int] = set()
     keys: set[str] = set()
+    revived: set[str] = set()
     after = 0
     while rows := writer.memories.between(after, SLOT_MASK, _AT_ONCE, backward=False):
         ids = [entry for row in rows for entry in row.entry_ids()]
         vectors = {entry.id: entry.vector for entry in entries.read(tx, scope, ids)}
+        for row in rows:
+            _follow_clock(writer, row, revived)
         items = [_item(writer, row, vectors) for row in rows]
         writer.memories.delete(rows)
         entries.delete(tx, scope, ids)
@@ -116,6 +119,17 @@ def _holds(saved: str | None, kind: type) -> bool:
         return saved is None or isinstance(json.loads(saved), kind)
     except ValueError:
         return False
+
+
+def _follow_clock(writer: Writer, row: Stored, revived: set[str]) -> None:
+    """Undo what was done while the clock was ahead: early expiry, and a value that cannot decay."""
+    worth, now = row.worth, writer.now
+    worth.valued_at, row.seated_at = min(worth.valued_at, now), min(row.seated_at, now)
+    worth.last_used_at = worth.last_used_at and min(worth.last_used_at, now)
+    early = worth.seat == Seat.PAST and row.superseded_at is None and (row.ends_at or 0) > now
+    if early and (row.ends_at == row.expires_at or revived.intersection(row.parents())):
+        seat_on_arrival(writer.policy, row)
+        revived.add(row.id)
 
 
 def _item(writer: Writer, row: Stored, held: dict[int, bytes | None]) -> Item:

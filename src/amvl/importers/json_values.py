@@ -22,6 +22,8 @@ _CHUNK = 2**16
 _LARGEST_CHUNK = 2**22
 _PAGE = 2**20
 _DEPTH = 4 * limits.NESTING
+# The C parser wraps Python's refusal of a very long integer in a SystemError.
+_BAD_NUMBER = (ArithmeticError, ValueError, SystemError)
 _ESCAPE = re.compile(r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w))", re.IGNORECASE)
 
 
@@ -128,7 +130,7 @@ class Document:
         while chunk := self._chunk():
             try:
                 parser.send(_mended(chunk).encode())
-            except (ijson.JSONError, ArithmeticError, ValueError) as error:
+            except (ijson.JSONError, *_BAD_NUMBER) as error:
                 raise self._invalid(error, chunk) from None
             self._line += chunk.count("\n")
             yield from events
@@ -137,6 +139,8 @@ class Document:
             parser.close()
         except ijson.JSONError:
             raise Unreadable(f"the JSON is cut short, at line {self._line:,}") from None
+        except _BAD_NUMBER as error:
+            raise self._invalid(error, "") from None
         yield from events
 
     def _chunk(self) -> str:
@@ -154,6 +158,8 @@ class Document:
         return "".join(parts)
 
     def _invalid(self, error: Exception, chunk: str) -> Unreadable:
+        if isinstance(error, SystemError):
+            error = ValueError("a number is too long")
         said = error.args[0] if error.args else ""
         words = said.decode(errors="replace") if isinstance(said, bytes) else str(said)
         cause, _, rest = words.partition("\n")

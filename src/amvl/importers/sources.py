@@ -48,7 +48,7 @@ def listed(given: str | os.PathLike[str]) -> Iterator[Listing]:
     try:
         listing = _folder(path) if path.is_dir() else _file(path)
         archive = None if listing else zipfile.ZipFile(path)
-    except zipfile.BadZipFile:
+    except (zipfile.BadZipFile, UnicodeDecodeError):  # The latter from a member's name.
         raise InvalidInput(f"{path} is a damaged or unfinished ZIP; download it again") from None
     except _DAMAGE as error:
         raise InvalidInput(f"cannot read {path}: {_cause(error)}") from None

@@ -1,8 +1,10 @@
 """The file: its format, its transactions and its log."""
 
+import errno
 import os
+import stat
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -19,6 +21,7 @@ from amvl.storage.database import (
     Transaction,
 )
 from amvl.storage.pool import Pool, undisturbed
+from amvl.storage.sqlite import mending
 from amvl.storage.sqlite.connection import OVERDUE_PAGES, PAGE_SIZE, WORDS, Connection, Writing
 from amvl.storage.sqlite.courtesy import Courtesy
 
@@ -76,6 +79,7 @@ class SqliteDatabase:
         reset_after_fork(self)
         try:
             self._create_file()
+            self._unlock_log()
             self._migrate()
         except BaseException:
             self.pool.close()
@@ -126,6 +130,15 @@ class SqliteDatabase:
             raise StorageError(f"cannot create {self.label}: {error.strerror}") from error
         if self.path.is_dir():
             raise StorageError(f"{self.label} is a folder; a store is a file")
+
+    def _unlock_log(self) -> None:
+        """Opening a read-only file leaves a read-only log, which would go on refusing writes."""
+        for suffix in ("-wal", "-shm"):
+            with suppress(OSError):
+                log = Path(f"{os.path.realpath(self.path)}{suffix}")
+                mode = log.lstat().st_mode
+                if self.path.stat().st_mode & ~mode & stat.S_IWUSR:
+                    log.chmod(mode | stat.S_IWUSR)
 
     def _format(self, tx: Transaction) -> int:
         application = tx.rows("PRAGMA application_id")[0][0]
@@ -212,14 +225,32 @@ class SqliteDatabase:
                 found = [str(error)]
         return [f"SQLite: {message}" for message in found if message != "ok"]
 
+    def mend(self, derived: Collection[str]) -> None:
+        """Rebuild SQLite's own indexes, and empty those `derived` tables that are damaged."""
+        with self.read() as tx:
+            damaged = [table for table in schema.TABLES if not mending.is_sound(tx, table)]
+        with self.write() as tx:
+            with suppress(apsw.CorruptError):
+                mending.replace_trees(tx, damaged, derived)
+                damaged = [table for table in damaged if not mending.is_sound(tx, table)]
+            if damaged:
+                raise StorageError(
+                    f"{self.label} is damaged where nothing can be rebuilt; restore a backup"
+                )
+        with self._write_lock, self._borrow("write") as connection:
+            connection.rows("VACUUM")  # The abandoned pages would be out of erasure's reach.
+
     def backup(self, path: Path) -> None:
         with (
             self._borrow("checkpoint") as connection,
             closing(apsw.Connection(str(path))) as copy,
         ):
             copy.execute("PRAGMA journal_mode = OFF")
-            with copy.backup("main", connection.raw, "main") as backup:
-                backup.step()  # All at once: in steps, each write would start it again.
+            try:
+                with copy.backup("main", connection.raw, "main") as backup:
+                    backup.step()  # All at once: in steps, each write would start it again.
+            except (apsw.FullError, apsw.IOError) as error:  # The caller names the copy.
+                raise OSError(errno.EIO, _CAUSES[apsw.IOError]) from error
 
     def tidy(self) -> None:
         if self._purge_due or self._log_pages > _TIDY_PAGES:
