@@ -69,6 +69,11 @@ def flag(what: str, value: object) -> bool:
     return bool(value)
 
 
+def function(what: str, value: object) -> None:
+    if not callable(value):
+        raise wrong_type(what, "a function", value)
+
+
 def whole(what: str, value: object, low: int, high: int) -> int:
     if type(value) is not int:
         if isinstance(value, bool) or not isinstance(value, Integral):

@@ -143,9 +143,6 @@ SPLICES = st.binary(max_size=3) | st.sampled_from(
 )
 
 
-STRANDED = "is the latest of its key, yet superseded"
-
-
 def assert_imports_or_refuses(name: str, content: bytes) -> amvl.ImportReport | None:
     with (
         TemporaryDirectory() as folder,
@@ -156,8 +153,6 @@ def assert_imports_or_refuses(name: str, content: bytes) -> amvl.ImportReport | 
         with suppress(amvl.InvalidInput):
             report = amvl.import_file(store, path)
         store.maintain()
-        if (problems := store.check()) and all(STRANDED in problem for problem in problems):
-            store.repair()  # The known fault that the last test holds open.
         assert store.check() == []
         assert store.export(io.BytesIO()) == sum(
             len(list(store.scope(scope).list(state=None))) for scope in store.scopes()
@@ -213,7 +208,6 @@ def test_an_impossible_number_is_refused(number: bytes, end: bytes) -> None:
     assert assert_imports_or_refuses("a.json", b'[{"text": "tea", "n": ' + number + end) is None
 
 
-@pytest.mark.xfail(strict=True, reason="the version before it stays superseded until a repair")
 def test_an_export_whose_latest_version_is_skipped_leaves_a_sound_store(tmp_path: Path) -> None:
     header, old, latest, last = RECORDS["export"]
     (path := tmp_path / "export").write_bytes(as_lines([header, old, latest | {"text": ""}, last]))

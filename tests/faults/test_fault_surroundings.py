@@ -76,10 +76,11 @@ def test_a_read_only_store_is_a_clear_error_and_passes(reachable: str, locked: s
 def test_a_copy_to_a_full_disk_leaves_the_last_one(
     open_store: Open, target: str, tmp_path: Path, way: str
 ) -> None:
-    with open_store() as store:
-        store.scope("alice").add_many(filler(300))
     (copy := tmp_path / "copies" / "last").parent.mkdir()
-    copy.write_text("the last copy")
+    with open_store() as store:
+        getattr(store, way)(copy)
+        store.scope("alice").add_many(filler(300))
+    last = copy.read_bytes()
     code = """
         import resource
         with open_store() as store:
@@ -91,7 +92,7 @@ def test_a_copy_to_a_full_disk_leaves_the_last_one(
                 print(error)
     """
     assert run(code, target, way, copy).startswith(f"cannot write {copy}: ")
-    assert list(copy.parent.iterdir()) == [copy] and copy.read_text() == "the last copy"
+    assert list(copy.parent.iterdir()) == [copy] and copy.read_bytes() == last
     getattr(open_store(), way)(copy)
     assert copy.stat().st_size > 50_000 and copy.stat().st_mode & 0o777 == 0o600
 

@@ -180,13 +180,33 @@ def test_refused_destinations(local, tmp_path, verb, name, cause):
 
 
 def test_a_failed_export_keeps_the_old_file(local, tmp_path):
-    path = save(tmp_path, "out", "old")
+    local.export(path := tmp_path / "out")
+    old = path.read_text()
     with pytest.raises(amvl.InvalidInput, match="no scope"):
         local.export(path, scopes=["missing"])
-    assert path.read_text() == "old"
+    assert path.read_text() == old
 
 
 @pytest.mark.postgres_only
 def test_postgres_has_its_own_backup(store, tmp_path):
     with pytest.raises(amvl.Error, match="pg_dump"):
         store.backup(tmp_path / "out")
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("write", [amvl.Store.export, amvl.Store.backup])
+def test_only_an_earlier_copy_is_replaced(store, open_store, tmp_path, write):
+    store.scope("a").add("first")
+    other, notes, ours = (tmp_path / name for name in ("other.db", "notes.txt", "ours"))
+    with open_store(target=other) as precious:
+        precious.scope("b").add("precious")
+    notes.write_text("precious")
+    for path in (other, notes):
+        before = path.read_bytes()
+        with pytest.raises(amvl.InvalidInput, match="holds something else"):
+            write(store, path)
+        assert path.read_bytes() == before
+    write(store, ours)
+    store.scope("a").add("second")
+    write(store, ours)
+    assert b"second" in ours.read_bytes()

@@ -101,7 +101,7 @@ DAMAGE = [
     ("attributes", "UPDATE attributes SET seq = 999 WHERE seq = 5"),
     ("blocks", f"UPDATE blocks SET {blanked('body', 10, 8)}"),
     ("give way", "UPDATE memories SET superseded_at = NULL"),
-    ("yet superseded", "DELETE FROM memories WHERE key IS NOT NULL AND seat > 0"),
+    ("count of live", "DELETE FROM memories WHERE key IS NOT NULL AND seat > 0"),
     ("wrong end", "UPDATE memories SET expires_at = expires_at + 1"),
     ("what it depends on", "UPDATE memories SET ends_at = ends_at + 1 WHERE depends_on > ''"),
     ("dependencies", "DELETE FROM dependencies"),

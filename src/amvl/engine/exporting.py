@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,12 +13,14 @@ from amvl.engine import archive, maintenance
 from amvl.engine.core import Engine, saved_settings
 from amvl.errors import InvalidInput, StorageError
 from amvl.index import entries
-from amvl.storage import lineage, scopes
+from amvl.storage import lineage, scopes, settings
 from amvl.storage.database import Transaction
+from amvl.storage.drivers import connect
 from amvl.storage.memories import Memories
 from amvl.storage.scopes import ScopeRow
 
 _AT_ONCE = 256
+_OPENING = b'{"amvl_export":'
 _encode = json.JSONEncoder(ensure_ascii=True, separators=(",", ":")).encode
 
 
@@ -87,9 +89,25 @@ def _resolved(target: object) -> Path:
         raise InvalidInput(f"{name!r} is not a usable path: {error}") from None
 
 
+def is_export(engine: Engine, path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_OPENING)) == _OPENING
+
+
+def is_backup(engine: Engine, path: Path) -> bool:
+    """Of this store."""
+    with engine.database.read() as tx:
+        identity = settings.get(tx, settings.IDENTITY)
+    with suppress(StorageError), closing(connect(path)) as other, other.read() as tx:
+        return settings.get(tx, settings.IDENTITY) == identity
+    return False
+
+
 @contextmanager
-def whole_file(engine: Engine, target: str | os.PathLike[str]) -> Iterator[Path]:
-    """A path to write, which then takes the place of `target`."""
+def whole_file(
+    engine: Engine, target: str | os.PathLike[str], is_earlier: Callable[[Engine, Path], bool]
+) -> Iterator[Path]:
+    """A path to write, which then takes the place of `target`, unless that would lose something."""
     path = _resolved(target)
     own = os.path.realpath(engine.database.label)
     if str(path) in (own, f"{own}-wal", f"{own}-shm"):
@@ -99,6 +117,8 @@ def whole_file(engine: Engine, target: str | os.PathLike[str]) -> Iterator[Path]
             raise InvalidInput(f"{path} is not an ordinary file")
         if Path(f"{path}-wal").exists():
             raise InvalidInput(f"{path} is a store that is in use")
+        if path.exists() and path.stat().st_size and not is_earlier(engine, path):
+            raise InvalidInput(f"{path} holds something else; choose another name, or remove it")
         with tempfile.TemporaryDirectory(prefix=".amvl-", dir=path.parent) as folder:
             (partial := Path(folder, "partial")).touch(0o600)
             yield partial

@@ -51,9 +51,9 @@ def question(scopes: Sequence[str], query: object, options: SearchOptions) -> Qu
     )
 
 
-def scope_names(scopes: object) -> list[str]:
+def scope_names(scopes: object, most: int = limits.SCOPES_PER_REQUEST) -> list[str]:
     if not isinstance(scopes, list | tuple | set | frozenset):
         raise validation.wrong_type("scopes", "a list of names", scopes)
-    if not 0 < len(scopes) <= limits.SCOPES_PER_REQUEST:
-        raise InvalidInput(f"scopes must have from 1 to {limits.SCOPES_PER_REQUEST} names")
+    if not 0 < len(scopes) <= most:
+        raise InvalidInput(f"scopes must have from 1 to {most:,} names")
     return list(dict.fromkeys(validation.name("a scope's name", name) for name in scopes))

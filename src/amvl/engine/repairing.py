@@ -7,7 +7,7 @@ them; the rest are made again in the background.
 import json
 from functools import partial
 
-from amvl.engine import drafts, endings, restoring
+from amvl.engine import drafts, restoring
 from amvl.engine.core import Engine, Setup
 from amvl.engine.seating import seat_on_arrival
 from amvl.engine.writer import Item, Writer
@@ -77,7 +77,6 @@ def _rebuild(engine: Engine, name: str, setup: Setup) -> None:
             scopes.clear_table(tx, table, scope.id)
         for key in _reinsert(writer):
             restoring.order_versions(writer, key)
-            endings.reinstate_latest(writer, key)
         tx.rows(
             """DELETE FROM revisions WHERE scope = ? AND NOT EXISTS
             (SELECT 1 FROM memories m WHERE m.scope = revisions.scope AND m.slot = seq + ?)""",

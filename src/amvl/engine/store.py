@@ -32,6 +32,7 @@ from amvl.records import Context, Recall, Vitals
 from amvl.storage import copying
 from amvl.storage import scopes as scope_rows
 from amvl.storage.drivers import Target, connect
+from amvl.storage.schema import SLOT_MASK
 
 _INSTANT_BUDGET = 65_536
 
@@ -128,8 +129,7 @@ class Store:
         Safe to interrupt: call it again, or leave the rest to maintenance. Meanwhile keywords
         find everything. `progress` gets the size of each batch. Returns the number embedded.
         """
-        if not callable(progress):
-            raise validation.wrong_type("progress", "a function", progress)
+        validation.function("progress", progress)
         if embedder is not None:
             backfill.switch(self._engine, embedding.resolve(embedder))
         self._engine.setup.vectoriser.resume()
@@ -143,17 +143,19 @@ class Store:
         progress: Callable[[int], None] = lambda done: None,
     ) -> int:
         """Write every memory, or those of `scopes`, as JSON Lines. Returns how many."""
-        names = None if scopes is None else options.scope_names(scopes)
-        if not callable(progress):
-            raise validation.wrong_type("progress", "a function", progress)
+        names = None if scopes is None else options.scope_names(scopes, most=SLOT_MASK)
+        validation.function("progress", progress)
         if not isinstance(file, str | os.PathLike):
             return exporting.write(self._engine, exporting.binary(file), names, progress)
-        with exporting.whole_file(self._engine, file) as path, path.open("wb") as opened:
+        with (
+            exporting.whole_file(self._engine, file, exporting.is_export) as path,
+            path.open("wb") as opened,
+        ):
             return exporting.write(self._engine, opened, names, progress)
 
     def backup(self, file: str | os.PathLike[str]) -> None:
         """Copy a SQLite store to a file, from one snapshot, while others go on using it."""
-        with exporting.whole_file(self._engine, file) as path:
+        with exporting.whole_file(self._engine, file, exporting.is_backup) as path:
             maintenance.flush_rewards(self._engine, wait=True)
             self._engine.database.backup(path)
 
@@ -214,6 +216,7 @@ def copy(
 
     Safe to interrupt: call it again. Until it has finished, the target cannot be opened.
     """
+    validation.function("progress", progress)
     with closing(connect(source)) as old, closing(connect(target)) as new:
         return copying.copy(old, new, progress)
 

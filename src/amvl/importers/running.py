@@ -25,8 +25,7 @@ from amvl.importers.found import (
     Skip,
     Unknown,
 )
-
-DEFAULT_SCOPE = "default"
+from amvl.records import DEFAULT_SCOPE
 
 # Indexing takes many times the text's size in memory, but each batch rewrites the lists it touches.
 _BATCH_RECORDS = 10_000

@@ -34,13 +34,10 @@ def check(tx: Transaction, scope: ScopeRow, census: Census) -> Iterator[str]:
 def _keys(tx: Transaction, scope: int) -> Iterator[str]:
     table = "memories INDEXED BY memories_by_key"
     found = pages(tx, scope, table, "key, at, slot", "id, superseded_at", "AND key IS NOT NULL")
-    versions = chain(chain.from_iterable(found), [(None, None)])
+    versions = chain.from_iterable(found)
     for (key, at, _, id, superseded_at), (next_key, next_at, *_) in pairwise(versions):
-        if key != next_key:
-            if superseded_at is not None:
-                yield f"memory {id} is the latest of its key, yet superseded"
-        # A deleted version leaves a gap.
-        elif superseded_at is None or not at <= superseded_at <= next_at:
+        # A version that was deleted, or has yet to be imported, leaves a gap.
+        if key == next_key and (superseded_at is None or not at <= superseded_at <= next_at):
             yield f"memory {id} does not give way to the next version of its key"
 
 
