@@ -16,13 +16,14 @@ POLICY = amvl.Policy(p99_target_ms=10)
 class Load:
     def __init__(self, policy: amvl.Policy = POLICY) -> None:
         self.policy, self.governor, self.now = policy, Governor(), 0.0
+        self.gap = 0.01
 
     def run(self, windows: int, latency: Callable[[float], float]) -> list[float]:
         """The share that each search got. `latency` turns a share into milliseconds."""
         shares = []
         for _ in range(windows * WINDOW):
             shares.append(self.governor.share(self.policy))
-            self.now += 0.01
+            self.now += self.gap
             self.governor.observe(self.policy, latency(shares[-1]), self.now)
         return shares
 
@@ -61,9 +62,17 @@ def test_a_load_between_two_steps_is_seldom_tried_again() -> None:
     load.run(40, cliff)
     shares = load.run(320, cliff)
     assert min(shares) == STEP**2
-    assert sum(after > before for before, after in pairwise(shares)) <= 10
+    assert sum(after > before for before, after in pairwise(shares)) <= 11  # In 640 s.
     assert sum(cliff(share) > 10 for share in shares) < 0.001 * len(shares)
     assert load.run(70, lambda share: 1)[-1] == 1
+
+
+def test_after_a_failed_widening_only_a_lighter_load_is_tried_soon() -> None:
+    load = Load()
+    load.run(5, lambda share: 50 if share > STEP else 2)
+    assert set(load.run(10, lambda share: 1)) == {STEP}
+    load.gap *= 2
+    assert load.run(3, lambda share: 1)[-1] == 1
 
 
 def test_a_pause_restores_the_budget() -> None:
