@@ -28,7 +28,8 @@ class Amvl:
         )
         self._store.maintain()  # Deferred work is part of loading, not of a peer's turn.
         self._store.close()  # Folds the log into the file, or its size would count by chance.
-        scratch.settle(self.target)
+        if "://" in self.target:
+            scratch.settle(self.target)
         self._store = amvl.open(self.target)
         self._scope = self._store.scope(self._scope.name)
         return ids

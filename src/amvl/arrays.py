@@ -33,16 +33,6 @@ def lowest(scores: Array, count: int) -> Ids:
     return best
 
 
-def sum_by_id(ids: Ids, weights: Floats) -> tuple[Ids, Floats]:
-    """Each distinct id, and the sum of its weights. Quick when the ids come in ascending runs."""
-    if len(ids) == 0:
-        return ids, weights
-    order = ids.argsort(kind="stable")
-    ids = ids.take(order)
-    starts = run_starts(ids)
-    return ids.take(starts), np.add.reduceat(weights.take(order), starts)
-
-
 def absent(values: Array, ordered: Array) -> Mask:
     """Which values are not in `ordered`. Several times quicker than `isin` on short arrays."""
     missing: Mask = ordered.take(ordered.searchsorted(values), mode="clip") != values

@@ -40,10 +40,12 @@ def store(server: str | None = None) -> Iterator[str]:
 
 
 def settle(target: str) -> None:
-    """Finish what a server does after a load, so that it does not fall in a later timing."""
+    """Finish what a server or the disk does after a load, so that it does not fall in a later timing."""
     if location.is_url(target):
         _ask(target, "VACUUM ANALYZE")
         _ask(target, "CHECKPOINT")
+    elif hasattr(os, "sync"):
+        os.sync()
 
 
 def megabytes(target: str) -> float:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from amvl.arrays import Array, Ids, lowest, sum_by_id
+from amvl.arrays import Array, Ids, lowest
 from amvl.engine.gate import Gate
 from amvl.engine.request import Request
 from amvl.index import keywords, sketches
@@ -93,14 +93,11 @@ class Shortlist:
 
     def scan_postings(self, lists: list[TermList]) -> None:
         reader, policy = self._reader, self._request.policy
-        ids, weights = keywords.scan(reader, lists, self._farness, policy.chunk_size)
+        ids, farness = keywords.scan(reader, lists, self._scorer.promise, policy.chunk_size)
         if policy.reach != "all":
             within = np.isin(ids, reader.hot().ids())
-            ids, weights = ids[within], weights[within]
-        self._add(*(sum_by_id(ids, weights) if len(lists) > 1 else (ids, weights)), 1.0)
-
-    def _farness(self, term: int) -> float:
-        return -self._scorer.promise(term)
+            ids, farness = ids[within], farness[within]
+        self._add(ids, farness, 1.0)
 
     def best(self, size: int) -> list[list[int]]:
         """The best of each leg, best first. The keywords' come first."""

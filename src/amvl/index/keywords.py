@@ -1,24 +1,27 @@
 """The keyword leg of a request: the rarest terms' postings, until the budget is spent.
 
 A list that must be cut short gives its most valuable entries: those that have earned value, then
-the newest. Postings only choose candidates. Each candidate is then scored on all of its terms.
+the newest. One that is both counts twice.
+Postings only choose candidates. Each candidate is then scored on all of its terms.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 
 import numpy as np
 
-from amvl.arrays import NO_FLOATS, NO_IDS, Floats, Ids
+from amvl.arrays import NO_IDS, Ids, run_starts
 from amvl.index.postings import POSTING, read_newest, read_whole
 from amvl.index.reader import Reader
 from amvl.index.shelves import Shelf
 from amvl.index.term_lists import TermList
-from amvl.text.terms import LOW_BYTE, WEIGHT_UNIT
+from amvl.text.terms import LOW_BYTE
 
 _CUT_SHARE = 1 / 16  # Of the budget, kept for the lists that do not fit.
 # A term in this share of a scope says little, so it may not take a request past part of its budget.
 _COMMON, _COMMON_SHARE = 1 / 32, 0.4
 _SIZE = POSTING.itemsize
+_WEIGHT_BITS, _PRECISION = 24, 4096
 
 
 def _length(found: TermList) -> int:
@@ -41,8 +44,8 @@ def frequencies(lists: Sequence[TermList]) -> dict[int, int]:
 
 def scan(
     reader: Reader, lists: list[TermList], promise: Callable[[int], float], chunk_size: int
-) -> tuple[Ids, Floats]:
-    """Ids, with a repeat for each further term they have, and the weight of each posting."""
+) -> tuple[Ids, Ids]:
+    """The entries that have any of the terms, and for each a number that is lower for more."""
     tx, scope, work = reader.tx, reader.scope.id, reader.work
     left = budget = work.budget.postings
     reserve, common = int(budget * _CUT_SHARE), reader.scope.entries * _COMMON
@@ -77,19 +80,25 @@ def scan(
             body = each.newest[max(0, len(each.newest) - count * _SIZE) :]
             bodies.setdefault(each.head.term & ~LOW_BYTE, []).append(body)
     work.postings += budget - left
-    return _weigh(bodies, promise) if bodies else (NO_IDS, NO_FLOATS)
+    return _summed(bodies, promise) if bodies else (NO_IDS, NO_IDS)
 
 
-def _weigh(bodies: dict[int, list[bytes]], promise: Callable[[int], float]) -> tuple[Ids, Floats]:
-    merged = [parts[0] if len(parts) == 1 else _merge(parts) for parts in bodies.values()]
-    postings = np.frombuffer(b"".join(merged), POSTING)
-    factors = np.array([promise(term) / WEIGHT_UNIT for term in bodies], np.float32)
-    weights = factors.repeat([len(body) // _SIZE for body in merged])
-    weights *= postings["weight"].astype(np.float32)
-    return postings["id"].astype(np.int64), weights
-
-
-def _merge(parts: list[bytes]) -> bytes:
-    """One term's postings from several shelves, with no entry twice."""
-    postings = np.frombuffer(b"".join(parts), POSTING)
-    return postings[np.unique(postings["id"], return_index=True)[1]].tobytes()
+def _summed(bodies: dict[int, list[bytes]], promise: Callable[[int], float]) -> tuple[Ids, Ids]:
+    """Each id above its weight in one integer, since numpy sorts those fastest by far."""
+    postings = np.frombuffer(b"".join(chain.from_iterable(bodies.values())), POSTING)
+    factors = np.array([round(promise(term) * _PRECISION) for term in bodies], np.int64)
+    packed = factors.repeat([sum(map(len, parts)) // _SIZE for parts in bodies.values()])
+    packed *= postings["weight"]
+    ids = postings["id"].astype(np.int64)
+    ids <<= _WEIGHT_BITS
+    packed |= ids
+    packed.sort()
+    np.right_shift(packed, _WEIGHT_BITS, out=ids)
+    packed &= (1 << _WEIGHT_BITS) - 1
+    starts = run_starts(ids)
+    totals = np.zeros(len(packed) + 1, np.int64)
+    packed.cumsum(out=totals[1:])
+    farness = totals.take(starts)
+    farness[:-1] -= farness[1:]
+    farness[-1:] -= totals[-1]
+    return ids.take(starts), farness
