@@ -40,7 +40,7 @@ def store(server: str | None = None) -> Iterator[str]:
 
 
 def settle(target: str) -> None:
-    """Finish what a server or the disk does after a load, so that it does not fall in a later timing."""
+    """Finish what the server or the disk does after a load, so that no timing pays for it."""
     if location.is_url(target):
         _ask(target, "VACUUM ANALYZE")
         _ask(target, "CHECKPOINT")
