@@ -1,27 +1,20 @@
-"""`open`, `Store` and `copy`."""
+"""`open`, `Store` and `copy`.
+
+Work on a whole store is imported where it is used, since every command pays for these imports.
+"""
 
 import os
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from typing import BinaryIO, Self, Unpack
+from typing import TYPE_CHECKING, BinaryIO, Self, Unpack
 
 from amvl import embedding, validation
 from amvl.consolidation import llm as llms
 from amvl.embedding import Embedder
-from amvl.engine import (
-    backfill,
-    checking,
-    exporting,
-    maintenance,
-    options,
-    recalling,
-    repairing,
-    vitals,
-)
+from amvl.engine import backfill, maintenance, options, recalling, vitals
 from amvl.engine.core import Engine
 from amvl.engine.keys import Keys
-from amvl.engine.loading import Loader
 from amvl.engine.options import DEFAULT_MAX_TOKENS, SearchOptions
 from amvl.engine.scope import Scope
 from amvl.engine.worker import Worker
@@ -29,10 +22,12 @@ from amvl.lifecycle import policy as policies
 from amvl.lifecycle.importance import Evaluator
 from amvl.lifecycle.policy import Policy
 from amvl.records import Context, Recall, Vitals
-from amvl.storage import copying
 from amvl.storage import scopes as scope_rows
 from amvl.storage.drivers import Target, connect
 from amvl.storage.schema import SLOT_MASK
+
+if TYPE_CHECKING:
+    from amvl.engine.loading import Loader
 
 _INSTANT_BUDGET = 65_536
 
@@ -143,6 +138,8 @@ class Store:
         progress: Callable[[int], None] = lambda done: None,
     ) -> int:
         """Write every memory, or those of `scopes`, as JSON Lines. Returns how many."""
+        from amvl.engine import exporting
+
         names = None if scopes is None else options.scope_names(scopes, most=SLOT_MASK)
         validation.function("progress", progress)
         if not isinstance(file, str | os.PathLike):
@@ -155,6 +152,8 @@ class Store:
 
     def backup(self, file: str | os.PathLike[str]) -> None:
         """Copy a SQLite store to a file, from one snapshot, while others go on using it."""
+        from amvl.engine import exporting
+
         with exporting.whole_file(self._engine, file, exporting.is_backup) as path:
             maintenance.flush_rewards(self._engine, wait=True)
             self._engine.database.backup(path)
@@ -169,11 +168,15 @@ class Store:
 
     def repair(self) -> None:
         """Rebuild every index and count from the memories' own rows. No text is changed."""
+        from amvl.engine import repairing
+
         maintenance.flush_rewards(self._engine, wait=True)
         repairing.repair(self._engine)
 
     def check(self) -> list[str]:
         """Broken invariants; empty when the store is sound. Reads the whole store."""
+        from amvl.engine import checking
+
         return checking.check(self._engine)
 
 
@@ -216,6 +219,8 @@ def copy(
 
     Safe to interrupt: call it again. Until it has finished, the target cannot be opened.
     """
+    from amvl.storage import copying
+
     validation.function("progress", progress)
     with closing(connect(source)) as old, closing(connect(target)) as new:
         return copying.copy(old, new, progress)
@@ -224,7 +229,9 @@ def copy(
 # The rest is for amvl's own front ends, and is not public.
 
 
-def loader(store: Store) -> Loader:
+def loader(store: Store) -> "Loader":
+    from amvl.engine.loading import Loader
+
     return Loader(store._engine)
 
 

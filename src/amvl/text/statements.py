@@ -4,6 +4,7 @@ A false alarm costs a place in a tier and a miss leaves the usual value, so the 
 """
 
 import re
+from functools import cache
 from typing import Literal
 
 Kind = Literal["instruction", "constraint", "preference", "fact", "passing", "small talk", "other"]
@@ -57,15 +58,6 @@ _CUES: dict[Kind, str] = {
             |training|saving|afraid|scared|terrified|(?:left|right)-handed)
         |\b(?:lives\ in|works\ (?:at|as))\b""",
 }
-_PATTERNS = {
-    kind: re.compile(
-        cue.format(
-            WE=_WE, OURS=_OURS, BE=_BE.replace(" ", r"\ "), ADVERBS=_ADVERBS.replace(" ", r"\ ")
-        ),
-        re.VERBOSE,
-    )
-    for kind, cue in _CUES.items()
-}
 _PLEASANTRY = """
     a about afternoon ah all alright am amazing and any anything appreciate appreciated are
     assistance awesome be bye can cheers cool correct d day do doing else enjoy evening everything
@@ -77,6 +69,14 @@ _PLEASANTRY = """
 """
 PLEASANTRIES = frozenset(_PLEASANTRY.split())
 _WORD = re.compile(r"\w+")
+
+
+@cache
+def _patterns() -> dict[Kind, re.Pattern[str]]:
+    """Compiled on first use: commands that add nothing should not wait for them."""
+    parts = {"WE": _WE, "OURS": _OURS, "BE": _BE, "ADVERBS": _ADVERBS}
+    spaced = {name: part.replace(" ", r"\ ") for name, part in parts.items()}
+    return {kind: re.compile(cue.format(**spaced), re.VERBOSE) for kind, cue in _CUES.items()}
 
 
 def _is_machine(speaker: str | None) -> bool:
@@ -104,7 +104,7 @@ def kind_of(text: str, speaker: str | None = None) -> Kind:
         return "other"
     said = [part.strip() for part in _SENTENCE.findall(lower) if not part.endswith("?")]
     lasting = [part for part in said if not _SOON.search(part) and not _REQUEST.search(part)]
-    for kind, pattern in _PATTERNS.items():
+    for kind, pattern in _patterns().items():
         # A request can still carry a constraint: "I want a table, and I'm vegan".
         if any(map(pattern.search, said if kind in ("instruction", "constraint") else lasting)):
             return kind
