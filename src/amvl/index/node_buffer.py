@@ -33,6 +33,7 @@ class NodeBuffer:
         self._changed: set[int] = set()
         self._dropped: set[int] = set()
         self._placed: dict[int, int | None] = {}
+        self._stored_homes: dict[int, int] = {}
 
     def __getitem__(self, number: int) -> Node:
         if number not in self._nodes:
@@ -49,13 +50,13 @@ class NodeBuffer:
 
     def homes(self, members: Sequence[int]) -> dict[int, int]:
         """The node that holds each of these members, if any does."""
-        found = {member: self._placed[member] for member in members if member in self._placed}
-        if unknown := [member for member in members if member not in found]:
-            found |= self._tx.rows(
+        placed, stored = self._placed, self._stored_homes
+        if unknown := [m for m in members if m not in placed and m not in stored]:
+            stored |= self._tx.rows(
                 "SELECT member, node FROM placements WHERE scope = ? AND shelf = ? AND member IN ?",
                 (self._scope.id, self._shelf, self._tx.many(unknown)),
             )
-        return {member: node for member, node in found.items() if node is not None}
+        return {m: node for m in members if (node := placed.get(m, stored.get(m))) is not None}
 
     def parent(self, number: int) -> int:
         return self.homes([-number])[-number]

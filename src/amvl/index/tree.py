@@ -50,9 +50,11 @@ class Tree:
         for cell, rows in departures:
             self._nodes.keep(cell, (self._nodes[cell].members[:, None] != leaving[rows]).all(1))
         self._nodes.unplace(homes)
-        for cell in cells:
-            if self._nodes.exists(cell):
-                self._mend(cell)
+        level = cells
+        while level := [number for number in level if number != self._root]:
+            self._nodes.homes([-number for number in level])  # One read for all their parents.
+            level = sorted({self._mend(number) for number in level if self._nodes.exists(number)})
+        self._shorten()
 
     def _capacity(self, node: Node) -> int:
         return self._policy.fanout if node.level else self._policy.cell_size
@@ -147,21 +149,19 @@ class Tree:
             self._nodes.set_row(parent, numbers[index], centroids[index])
         return numbers
 
-    def _mend(self, number: int) -> None:
-        """After a removal, join sparse nodes and recompute centroids, up to the root."""
-        while number != self._root:
-            node, parent = self._nodes[number], self._nodes.parent(number)
-            branch = self._nodes[parent]
-            sparse = len(node.members) < max(2, self._capacity(node) // 4)
-            if len(node.members) == 0 or (sparse and len(branch.members) > 1):
-                self._nodes.keep(parent, branch.members != number)
-                self._nodes.drop(number)
-                if len(node.members):
-                    self._join(node, parent)
-            else:
-                self._nodes.set_row(parent, number, centroid(_points(node)))
-            number = parent
-        self._shorten()
+    def _mend(self, number: int) -> int:
+        """Join a node to a sibling if it is sparse, else renew its centroid. Returns its parent."""
+        node, parent = self._nodes[number], self._nodes.parent(number)
+        branch = self._nodes[parent]
+        sparse = len(node.members) < max(2, self._capacity(node) // 4)
+        if len(node.members) == 0 or (sparse and len(branch.members) > 1):
+            self._nodes.keep(parent, branch.members != number)
+            self._nodes.drop(number)
+            if len(node.members):
+                self._join(node, parent)
+        else:
+            self._nodes.set_row(parent, number, centroid(_points(node)))
+        return parent
 
     def _join(self, node: Node, parent: int) -> None:
         branch = self._nodes[parent]
