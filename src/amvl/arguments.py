@@ -122,6 +122,10 @@ class Context(Search):
     max_memories: int | None = None
 
 
+class Current(Scoped):
+    key: str
+
+
 class Feedback(Scoped):
     id: str
     useful: bool

@@ -52,6 +52,16 @@ def test_add_passes_every_argument(cli):
     assert hit["memory"]["id"] == id
 
 
+def test_current_and_pins(cli):
+    cli.add("I live in Lyon", "--key", "home")
+    oslo = cli.add("I moved to Oslo", "--key", "home")
+    rule = cli.add("Answer in French", "--pinned")
+    assert cli.json("current", "home")["id"] == oslo
+    assert [pin["id"] for pin in cli.json("pins")] == [rule]
+    missing = cli("current", "work")
+    assert (missing.status, "no current memory with the key 'work'" in missing.err) == (1, True)
+
+
 def test_add_prints_only_the_id(cli):
     id = cli("add", "tea", "--embedder", "fast").out.strip()
     assert cli("get", id).out.endswith("\n\ntea\n")

@@ -17,6 +17,8 @@ READS = {
     "GET /v1/memories": None,
     "GET /v1/memories/{id}": None,
     "GET /v1/memories/{id}/history": None,
+    "GET /v1/current": None,
+    "GET /v1/pins": None,
     "GET /v1/stats": None,
 }
 WRITES = {
@@ -42,6 +44,7 @@ def send(client, route, id="unknown", extra=None, headers=None, params=None):
         body = body and (body | {"scope": "theirs"} if "scope" in body else body)
     headers = {"Accept": "application/json, text/event-stream", **(headers or {})}
     body = body and body | (extra or {})
+    params = {"key": "drink", **(params or {})} if path == "/v1/current" else params
     return client.request(method, path.format(id=id), json=body, headers=headers, params=params)
 
 

@@ -55,6 +55,17 @@ def test_every_call_touches_the_named_scope_only(served):
     assert served.store.scopes() == []
 
 
+def test_a_key_and_the_pins_are_read_from_the_named_scope(served):
+    add(served, "I live in Lyon", scope="a", key="a/home")
+    oslo = add(served, "I moved to Oslo", scope="a", key="a/home")
+    rule = add(served, "Answer in French", scope="a", pinned=True)
+    assert call(served, "GET", "/v1/current", scope="a", key="a/home")["memory"]["id"] == oslo["id"]
+    assert call(served, "GET", "/v1/current", scope="b", key="a/home") == {"memory": None}
+    [pin] = call(served, "GET", "/v1/pins", scope="a")["memories"]
+    assert pin["id"] == rule["id"]
+    assert call(served, "GET", "/v1/pins", scope="b") == {"memories": []}
+
+
 def test_a_scope_travels_in_the_body_the_query_or_a_header(served):
     note, header = {"text": "tea"}, {"X-Amvl-Scope": "%C3%A9%25"}
     post = served.http.post
@@ -187,7 +198,8 @@ def test_replies_have_exactly_the_declared_fields(served):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         spec = call(served, "GET", "/openapi.json")
-    id = add(served, "green tea")["id"]
+    id = add(served, "green tea", key="drink")["id"]
+    queries = {"current": {"key": "drink"}}
     bodies = {
         "add": {"text": "black tea"},
         "add_many": {"items": ["white tea"]},
@@ -206,8 +218,8 @@ def test_replies_have_exactly_the_declared_fields(served):
         if operation["tags"] != ["Chat"]
     ]
     for method, path, operation in sorted(routes, key=lambda route: route[0] == "delete"):
-        body = bodies.get(operation["operationId"])
-        reply = served.http.request(method, path.format(id=id), json=body)
+        body, query = (given.get(operation["operationId"]) for given in (bodies, queries))
+        reply = served.http.request(method, path.format(id=id), json=body, params=query)
         assert reply.status_code == 200, path
         kind = reply.headers["content-type"].partition(";")[0]
         schema = operation["responses"]["200"]["content"][kind]["schema"]

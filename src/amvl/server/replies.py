@@ -29,6 +29,11 @@ class Context(Recall):
 
 
 @dataclass
+class Current:
+    memory: Memory | None
+
+
+@dataclass
 class Memories:
     memories: list[Memory]
 

@@ -81,6 +81,19 @@ def history(caller: Who, id: str, query: InScope) -> Json:
     return {"memories": [shapes.memory(form) for form in caller.scope(query.scope).history(id)]}
 
 
+@routes.reading("GET", "/v1/current", replies.Current)
+def current(caller: Who, query: Annotated[arguments.Current, Query()]) -> Json:
+    """The memory that holds a key now, or null."""
+    memory = caller.scope(query.scope).current(query.key)
+    return {"memory": memory and shapes.memory(memory)}
+
+
+@routes.reading("GET", "/v1/pins", replies.Memories)
+def pins(caller: Who, query: InScope) -> Json:
+    """The current pinned memories, in the order stored."""
+    return {"memories": [shapes.memory(pin) for pin in caller.scope(query.scope).pins()]}
+
+
 @routes.writing("POST", "/v1/feedback", replies.Memory)
 def feedback(caller: Who, body: arguments.Feedback) -> Json:
     """Raise or lower a memory's value."""

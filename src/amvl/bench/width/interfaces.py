@@ -47,7 +47,7 @@ def _cli(subject: Subject) -> Iterator[Bind]:
     def bind(name: str, arguments: Arguments) -> Call:
         words, stdin = [*name.split(), "--store", subject.store.location, "--json"], ""
         for field, value in arguments.items():
-            if field == "id":
+            if field == "id" or (name, field) == ("current", "key"):
                 words.append(value)
             elif field in ("text", "query"):
                 words, stdin = [*words, "-"], value

@@ -45,7 +45,12 @@ OPERATIONS = (
         lambda s, n: {"id": s.held(n)},
         _BOTH,
     ),
-    Operation("current", Names("current"), lambda s, n: {"key": s.key(n)}, _BOTH),
+    Operation(
+        "current",
+        Names("current", "current", "GET /v1/current"),
+        lambda s, n: {"key": s.key(n)},
+        _BOTH,
+    ),
     Operation(
         "update",
         Names("update", "update", "PATCH /v1/memories/{id}"),
@@ -97,7 +102,7 @@ OPERATIONS = (
         lambda s, n: {"query": s.text(n)},
         _BOTH,
     ),
-    Operation("pins", Names("pins")),
+    Operation("pins", Names("pins", "pins", "GET /v1/pins")),
     Operation("stats", Names("stats", "stats", "GET /v1/stats")),
     Operation("open", Names("open")),
 )

@@ -1,14 +1,16 @@
-"""`amvl list`, `amvl get` and `amvl history`. None changes a memory's value."""
+"""`amvl list`, `pins`, `get`, `current` and `history`. None changes a memory's value."""
 
 import sys
+from collections.abc import Iterable
 from itertools import islice
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 from amvl import shapes
 from amvl.cli import options, output, stores, views
-from amvl.records import DEFAULT_SCOPE, Tier
+from amvl.errors import NotFound
+from amvl.records import DEFAULT_SCOPE, Memory, Tier
 
 
 def list_memories(
@@ -38,11 +40,24 @@ def list_memories(
             state=None if state == "all" else state,
             newest_first=newest_first,
         )
-        memories = islice(matching, limit and min(limit, sys.maxsize))
-        if as_json:
-            output.emit_each(map(shapes.memory, memories))
-        elif not views.memories(memories):
-            stores.note_nothing(target, [scope], "Nothing to list")
+        _show(islice(matching, limit and min(limit, sys.maxsize)), target, scope, as_json=as_json)
+
+
+def pins(
+    target: options.Store = None,
+    scope: options.Scope = DEFAULT_SCOPE,
+    as_json: options.Json = False,
+) -> None:
+    """List the pinned memories, which are in every context."""
+    with stores.open_existing(target) as store:
+        _show(store.scope(scope).pins(), target, scope, as_json=as_json)
+
+
+def _show(memories: Iterable[Memory], target: str | None, scope: str, *, as_json: bool) -> None:
+    if as_json:
+        output.emit_each(map(shapes.memory, memories))
+    elif not views.memories(memories):
+        stores.note_nothing(target, [scope], "Nothing to list")
 
 
 def get(
@@ -54,6 +69,20 @@ def get(
     """Show one memory in full."""
     with stores.open_existing(target) as store:
         memory = store.scope(scope).get(id)
+    views.memory(memory, as_json=as_json)
+
+
+def current(
+    key: Annotated[str, Argument(metavar="KEY", help="As given to `add --key`.")],
+    target: options.Store = None,
+    scope: options.Scope = DEFAULT_SCOPE,
+    as_json: options.Json = False,
+) -> None:
+    """Show the memory that holds a key now."""
+    with stores.open_existing(target) as store:
+        memory = store.scope(scope).current(key)
+    if memory is None:
+        raise NotFound(f"this scope has no current memory with the key {key!r}")
     views.memory(memory, as_json=as_json)
 
 
