@@ -140,6 +140,17 @@ def test_an_import_cannot_flush_what_is_in_use(open_store: Open) -> None:
     assert (hot[:6], len(hot)) == (used, TINY.hot_cap)
 
 
+def test_a_batch_leaves_the_tiers_that_single_adds_would(open_store: Open) -> None:
+    store = open_store(policy=TINY)
+    items = [{"text": f"note {n}", "importance": 1.0 if n % 3 == 0 else 0.5} for n in range(40)]
+    store.scope("batch").add_many(items)
+    for item in items:
+        store.scope("single").add(**item)
+    batch, single = ([m.tier for m in store.scope(name).list()] for name in ("batch", "single"))
+    assert batch == single
+    assert batch[:2] == ["hot", "warm"]
+
+
 def test_add_reports_the_tier_that_the_cap_left(open_store: Open) -> None:
     scope = open_store(policy=replace(TINY, hot_cap=1, new_share=0.0)).scope("a")
     assert scope.add("first", importance=1.0).tier == "hot"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from amvl.engine import drafts, endings
 from amvl.engine.drafts import Draft
-from amvl.engine.seating import enforce_caps, seat_on_arrival
+from amvl.engine.seating import enforce_caps, seat_batch
 from amvl.engine.writer import Item, Writer
 from amvl.lifecycle.value import Seat, Worth
 from amvl.storage.memories import Stored
@@ -88,9 +88,7 @@ class Intake:
         replaced = writer.memories.by_seq(superseded) if superseded else []
         writer.change(replaced, lambda row: endings.supersede(writer, row, superseded[row.seq]))
         current = [row for row, _ in waiting if row.worth.seat != Seat.PAST]
-        first_with_room = len(current) - writer.policy.new_cap
-        for index, row in enumerate(current):
-            seat_on_arrival(writer.policy, row, room=index >= first_with_room)
+        seat_batch(writer.policy, current)
         writer.insert(waiting)
         enforce_caps(writer, {row.worth.seat for row in current})
         endings.pass_on(writer, replaced)

@@ -23,6 +23,15 @@ def seat_on_arrival(policy: Policy, row: Stored, *, room: bool = True) -> None:
     row.earned = int(has_earned(policy, row))
 
 
+def seat_batch(policy: Policy, rows: Sequence[Stored]) -> None:
+    """Only the newest and the first important ones could stay hot, so the rest start warm."""
+    newest, places = len(rows) - policy.new_cap, policy.hot_cap - policy.new_cap
+    for index, row in enumerate(rows):
+        important = places > 0 and not row.pinned and row.worth.value >= policy.hot_up
+        places -= important
+        seat_on_arrival(policy, row, room=important or index >= newest)
+
+
 def has_earned(policy: Policy, row: Stored) -> bool:
     """Whether its value came from use or importance, and not from being new."""
     worth = row.worth
