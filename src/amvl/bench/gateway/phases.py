@@ -19,6 +19,7 @@ from amvl.bench.remote import Remote
 
 CLIENTS = 24
 _WRITE_SHARE = 0.1
+_ADDS_PER_DELETE = 20
 _CONNECTIONS = 320  # More than the server queues, so that the client never holds a request back.
 _MEMORY_SAMPLES = 10
 
@@ -71,17 +72,24 @@ def _summary(results: list[tuple[int, float]], seconds: float) -> Figures:
 
 
 def closed_load(server: Remote, queries: Queries, seconds: float, *, writes: bool) -> Figures:
-    """Searches that learn, back to back from each client, and with `writes` some adds."""
+    """Searches that learn, back to back from each client.
+
+    With `writes`, a client also adds memories and then deletes them, so the store keeps its size.
+    """
     bodies, numbers, end = queries.bodies(), count(), time.perf_counter() + seconds
 
     def client(seed: int) -> list[tuple[int, float]]:
-        draw, results = random.Random(seed), []
+        draw, results, added = random.Random(seed), [], 0
+        own = {"client": seed}
         while (started := time.perf_counter()) < end:
             at = draw.randrange(len(bodies))
             path, body = "/v1/recall", bodies[at]
             if writes and draw.random() < _WRITE_SHARE:
-                text = f"{queries.texts[at]} ({next(numbers)})"
-                path, body = "/v1/memories", to_json({"text": text})
+                if added := (added + 1) % (_ADDS_PER_DELETE + 1):
+                    text = f"{queries.texts[at]} ({next(numbers)})"
+                    path, body = "/v1/memories", to_json({"text": text, "metadata": own})
+                else:
+                    path, body = "/v1/delete_where", to_json({"where": own})
             results.append(_timed(server, path, body, started))
         return results
 
