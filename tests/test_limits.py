@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import socket
 import threading
 import zipfile
 from contextlib import asynccontextmanager
@@ -191,6 +192,31 @@ def silence(at, seconds):
         return ask(at, "POST", CHAT, upstream.url, json=HELLO).status_code
 
 
+def connecting(at, answered):
+    def scaled(read, connect, **rest):
+        return timeout(read, connect=connect / 20, **rest)
+
+    timeout = httpx2.Timeout
+    with (
+        at.patch.context() as patch,
+        Upstream() as upstream,
+        socket.create_server(("127.0.0.1", 0), backlog=0) as full,
+        socket.create_connection(full.getsockname()),  # Takes the only place in its queue.
+    ):
+        patch.setattr(httpx2, "Timeout", scaled)
+        url = upstream.url if answered else f"http://127.0.0.1:{full.getsockname()[1]}"
+        return ask(at, "POST", CHAT, url, json=HELLO).status_code
+
+
+def conversations(at, seconds):
+    at.store.scope("default").erase()
+    with Upstream() as upstream:
+        for _ in range(2):
+            ask(at, "POST", CHAT, upstream.url, json=HELLO)
+            at.clock.advance(seconds=seconds)
+    return len({memory.conversation for memory in at.store.scope("default").list()})
+
+
 def http_k(at, k):
     return ask(at, "POST", "/v1/recall", json={"query": "tea", "k": k}).status_code
 
@@ -235,13 +261,15 @@ TABLE = {
     "seconds in a queue": (queue_time, {10: 200, 10.001: 503}),
     "chats under way": (chats, {3: 200, 4: 429}),
     "seconds of an upstream's silence": (silence, {100: 200, 1000: 504}),
+    "seconds to connect upstream": (connecting, {True: 200, False: 504}),
+    "seconds in which a chat is a retry": (conversations, {599: 1, 600: 2}),
 }
 
 
 @pytest.mark.parametrize("name", TABLE)
-def test_each_side_of_a_limit(name, store, scope, tmp_path, monkeypatch):
+def test_each_side_of_a_limit(name, store, scope, clock, tmp_path, monkeypatch):
     probe, expected = TABLE[name]
-    at = SimpleNamespace(store=store, scope=scope, folder=tmp_path, patch=monkeypatch)
+    at = SimpleNamespace(store=store, scope=scope, clock=clock, folder=tmp_path, patch=monkeypatch)
     assert {size: probe(at, size) for size in expected} == expected
 
 
