@@ -168,6 +168,69 @@ def test_a_newer_export_adds_what_is_new(store, load):
     assert load("new.json", [chat("d", "one"), chat("c", "one", "two", "three")]).imported == 2
 
 
+def _log(*minutes):
+    return "session_id,at,text\n" + "".join(f"s,2024-03-25 14:{m:02},yes\n" for m in minutes)
+
+
+def _chats(*openings):
+    return lines(*({"messages": [{"role": "user", "content": o}, TURNS[1]]} for o in openings))
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "counts"),
+    [
+        ("a.csv", _log(1, 2, 2), _log(2, 2, 3), (3, 1)),
+        ("a.csv", _log(2, 1), _log(3, 2, 1), (2, 1)),
+        ("a.jsonl", _chats("b"), _chats("a", "b", "c"), (2, 4)),
+        ("a.md", "---\nupdated: 1\n---\nTea.", "---\nupdated: 2\n---\nTea.\n\nRain.", (1, 1)),
+    ],
+)
+def test_a_later_file_adds_only_what_is_new(load, name, old, new, counts):
+    assert (load(name, old).imported, load(name, new).imported) == counts
+
+
+def test_a_memory_that_mem0_changed_replaces_the_old_one(store, load):
+    record = {"id": "0b9f4c1e-7d52-4a38-9c60-2f1e8a7b5d43", "created_at": "2024-03-25"}
+    for city in ("Lyon", "Oslo"):
+        load("a.json", {"results": [record | {"memory": f"Lives in {city}"}]})
+    assert [memory.text for memory in memories(store)] == ["Lives in Oslo"]
+
+
+@pytest.mark.parametrize(
+    ("content", "found"),
+    [
+        ("Text,Type,Source\nMilk,task,\nTea,fact,user\nCat,note,chat\n", ["Milk", "Tea", "Cat"]),
+        (",Text,Type,Source\n1,Tea,fact,user\n", ["Tea"]),
+        ('Note,"Due\nday",topic\nMilk,Monday,food\n', ["Milk"]),
+        ("Name,Role,Note\nAnn,Developer,Prefers Rust\n", ["Prefers Rust"]),
+        ("text\nEarns 1,500 a month, net\n", ["Earns 1,500 a month, net"]),
+    ],
+)
+def test_cells_that_look_like_something_else(store, load, content, found):
+    assert (load("a.csv", content).skipped, texts(store)) == (0, found)
+
+
+def test_a_note_with_only_front_matter(store, load):
+    load("Dentist.md", "---\nphone: 555 1234\ntags: [health, 'to do']\n---\n")
+    [memory] = memories(store)
+    assert memory.text.startswith("Dentist\nphone: 555 1234")
+    assert memory.metadata["tags"] == ["health", "to do"]
+
+
+def test_a_chat_export_within_a_folder_of_notes(store, tmp_path):
+    save(tmp_path / "all", "tea.md", "Green.")
+    save(tmp_path / "all", "export/conversations.json", [chat("c", "Hello")])
+    save(tmp_path / "all", "export/files/attachment.txt", "Attached")
+    amvl.import_file(store, tmp_path / "all")
+    assert texts(store) == ["Green.", "Hello"]
+
+
+def test_chatgpt_markup_is_left_out(store, load):
+    city = '\ue200entity\ue202["city","Paris",0]\ue201'
+    load("a.json", [chat("c", f"See {city}.【11†source】 \ue200image_group\ue202{{}}\ue201")])
+    assert texts(store) == ["See Paris."]
+
+
 def test_row_numbers_do_not_collide_between_files(store, load):
     load("a.csv", "id,text\n1,tea\n")
     load("b.csv", "id,text\n1,coffee\n")
@@ -223,6 +286,7 @@ def test_csv_as_people_save_it(store, load, content, options):
     [
         *(1711377000, 1711377000000, "1711377000.0", "20240325143000", "2024/3/25 14:30 UTC"),
         *("2024-03-25T16:30+02:00", "Mon, 25 Mar 2024 15:30:00 +0100", "March 25, 2024 2:30 pm"),
+        "2024/03/25 3:30:00 PM GMT+1",
     ],
 )
 def test_spellings_of_a_time(written):
@@ -287,6 +351,7 @@ def test_prose_is_not_taken_for_data(store, load, note):
         ("a.json", '[{"text": "a"} {"text": "b"}]', "not valid JSON"),
         ("a.json", "[" * 100_000, "nested"),
         ("a.json", "", "empty"),
+        ("a.csv", "Title,Type,Description\nTea,Note,Green\nRain,Note,Wet\n", "--text-field"),
         ("a.csv", "colour,size\nred,1\n", "--text-field"),
         ("a.csv", "text,at\na,2024-01-01\nb,01/02/2024\n", "line 3.*--date-order"),
         ("a.csv", 'text,n\n"open,1\nb,2\n', "line 2.*never closed"),

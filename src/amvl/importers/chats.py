@@ -15,7 +15,9 @@ NO_TEXT = LeftOut("messages with no text")
 _OTHER_BRANCHES = "messages that were edited or regenerated"
 _SPEAKERS = {"user": "user", "human": "user", "assistant": "assistant"}
 _TEXT_BLOCKS = (None, "text", "input_text", "output_text")
-_CITATION = re.compile(" ?\ue200(?:file)?cite\ue202[^\ue200\ue201]*\ue201")
+# ChatGPT's markup: a named thing, which stands for its name, then citations and other widgets.
+_ENTITY = re.compile('\ue200entity\ue202\\["[^"]*", ?"([^"]*)"[^\ue200\ue201]*\ue201')
+_WIDGET = re.compile(" ?(?:\ue200\\w+\ue202[^\ue200\ue201]*\ue201|【[\\d:]+†[^【】]*】)")
 
 
 def spoken(content: object) -> str:
@@ -95,7 +97,8 @@ def chatgpt(place: str, record: Json) -> Iterator[Found]:
         ):
             yield NOT_SPOKEN
             continue
-        text = _CITATION.sub("", spoken(content.get("parts") or content.get("text")))
+        text = spoken(content.get("parts") or content.get("text"))
+        text = _WIDGET.sub("", _ENTITY.sub(r"\1", text)).strip()
         role = _object(message.get("author")).get("role")
         yield conversation.turn(id, role, text, message.get("create_time"))
 

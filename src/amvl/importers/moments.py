@@ -19,7 +19,7 @@ _SPELLED = re.compile(
     r"(?P<first>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?[-/. ]{1,2}"
     r"(?P<second>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]{1,2}(?P<third>\d{1,4})"
     r"(?:(?:t|,? | at )(?P<hour>\d{1,2})(?P<rest>(?::\d\d){1,2}(?:[.,]\d+)?) ?(?P<half>[ap]m)?"
-    r" ?(?:z|utc|gmt)?(?P<zone>[-+]\d\d(?::?\d\d)?)?)?"
+    r" ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<hours>\d\d?)(?P<minutes>:?\d\d)?)?)?"
 )
 
 
@@ -59,7 +59,8 @@ def _written(text: str, order: DateOrder | None) -> datetime:
     hour = int(parts["hour"] or 0)
     if parts["half"]:
         hour = hour % 12 + 12 * (parts["half"] == "pm")
-    clock = f"{hour:02}{parts['rest'] or ':00'}{parts['zone'] or ''}"
+    zone = parts["sign"] and f"{parts['sign']}{int(parts['hours']):02}{parts['minutes'] or ''}"
+    clock = f"{hour:02}{parts['rest'] or ':00'}{zone or ''}"
     return datetime.fromisoformat(f"{year:04}-{month:02}-{day:02}T{clock}")
 
 

@@ -1,5 +1,6 @@
 """Markdown and text. Each paragraph is a memory, which begins with its heading."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -16,6 +17,7 @@ _HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
 _RULE = re.compile(r"[-=*_]{3,}")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
 _FIELD = re.compile(r"(\w[\w -]*):(?:\s+(.*))?")
+_LIST = re.compile(r"\[([^\[\]]*)\]")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _FRONT_LINES = 200
 _PARAGRAPH_CHARS = 100_000
@@ -28,9 +30,12 @@ def read(text: TextIO, name: str, hints: Hints) -> Iterator[Found]:
     fields, used = _front_matter(top)
     at = _date(fields, name, hints)
     numbered = enumerate(chain(top[used:], lines), used + 1)
-    for number, paragraph in _under_headings(_blocks(numbered)):
+    paragraphs = _under_headings(_blocks(numbered))
+    bare = [(1, "\n".join([PurePosixPath(name).stem, *top[1 : used - 1]]))] if fields else []
+    for number, paragraph in chain([*islice(paragraphs, 1)] or bare, paragraphs):
         arguments = {"text": paragraph, "at": at, "metadata": fields | {"file": name}}
-        yield Entry(f"line {number}", arguments)
+        # Not by its front matter, which editors change at every save.
+        yield Entry(f"line {number}", arguments, json.dumps(["note", name, paragraph, str(at)]))
 
 
 def _front_matter(top: list[str]) -> tuple[Json, int]:
@@ -41,12 +46,18 @@ def _front_matter(top: list[str]) -> tuple[Json, int]:
     end, name = top.index("---", 1), None
     for line in filter(None, top[1:end]):
         if field := _FIELD.fullmatch(line):
-            fields[name := field[1]] = (field[2] or "").strip("\"'") or []
+            fields[name := field[1]] = _value(field[2] or "[]")
         elif name and isinstance(fields[name], list) and line.lstrip().startswith("- "):
             fields[name].append(line.lstrip()[2:].strip("\"'"))
         else:
             return {}, 0
     return fields, end + 1
+
+
+def _value(written: str) -> str | list[str]:
+    if items := _LIST.fullmatch(written):
+        return [item.strip("\"' ") for item in items[1].split(",") if item.strip()]
+    return written.strip("\"'")
 
 
 def _date(fields: Json, name: str, hints: Hints) -> datetime | None:

@@ -3,7 +3,9 @@
 import json
 import re
 import unicodedata
+from collections import Counter
 from contextlib import suppress
+from datetime import datetime
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
@@ -27,7 +29,8 @@ FIELDS = {
 """The names that each goes by, best first."""
 
 _SPOKEN_ROLES = ("user", "assistant")
-_UNSPOKEN_ROLES = ("system", "developer", "tool", "function")
+_UNSPOKEN_ROLES = ("system", "tool", "function")
+_MEM0_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _ABSENT = ("", "null", "NULL", "None", "NaN", "N/A", "n/a", "#N/A", "\\N", "-")
 _CLOCK = re.compile(r"\d\d?:\d\d")
@@ -63,6 +66,9 @@ class Rows:
         self._hints, self._file = hints, file
         self._texts = text_names(hints)
         self._trails: dict[str, str] = {}
+        self._openings: dict[str, str] = {}
+        self._moments: dict[str, tuple[datetime, Counter[str]]] = {}
+        """Each thread's last time, and how often each turn was said then."""
 
     def text_field(self, record: Json) -> str | None:
         spelled = {plain(name): name for name in reversed(record)}
@@ -73,16 +79,20 @@ class Rows:
         role = next(
             (plain(str(value)) for name, value in record.items() if plain(name) == "role"), ""
         )
-        if role in _UNSPOKEN_ROLES or (record.get("tool_calls") and not record.get("content")):
+        if (
+            role in _UNSPOKEN_ROLES
+            or (role == "developer" and "content" in record)  # Elsewhere it is someone's job.
+            or (record.get("tool_calls") and not record.get("content"))
+        ):
             return chats.NOT_SPOKEN
         if (name := self.text_field(record)) is None:
             return Unknown(place, f"it has no text field, only: {', '.join(record)[:200]}")
         rest = dict(record)
-        said = rest.pop(name)
-        if not (text := str(said) if type(said) in (int, float) else chats.spoken(said)):
-            if role and isinstance(said, list):
+        body = rest.pop(name)
+        if not (text := str(body) if type(body) in (int, float) else chats.spoken(body)):
+            if role and isinstance(body, list):
                 return chats.NO_TEXT
-            kind = Unknown if isinstance(said, dict | bool) else Skip
+            kind = Unknown if isinstance(body, dict | bool) else Skip
             return kind(place, f"{name} holds no text")
         try:
             arguments = self._arguments(rest, shared or {}) | {"text": text}
@@ -93,10 +103,15 @@ class Rows:
         user = arguments.pop("user")
         if role in _SPOKEN_ROLES and plain(str(arguments["speaker"])) == role:
             arguments["speaker"] = role
-        if is_unnamed := role in _SPOKEN_ROLES and arguments["conversation"] is None:
-            arguments["conversation"] = f"{self._file[-400:]} {chat}".strip()
-        origin = self._origin(arguments, user, rest.get("id"), chat if is_unnamed else None)
-        return Entry(place, arguments, origin, user)
+        if name == "memory" and not arguments["key"] and _MEM0_ID.fullmatch(str(rest.get("id"))):
+            arguments["key"] = f"mem0 {rest['id']}"  # mem0 changes a memory's text in place.
+        said = [user, *(arguments[name] for name in ("text", "speaker", "at", "key"))]
+        if role in _SPOKEN_ROLES and arguments["conversation"] is None:
+            opening = self._opening(chat, said)
+            arguments["conversation"] = f"{self._file[-400:]} {opening[:8]}"
+            # With no name to go by, a turn is known by all that came before it.
+            return Entry(place, arguments, self._step(opening, said), user)
+        return Entry(place, arguments, self._origin(arguments, said, rest.get("id")), user)
 
     def _arguments(self, rest: Json, shared: Json) -> Json:
         found = {field: take(rest, names) for field, names in FIELDS.items()}
@@ -113,29 +128,36 @@ class Rows:
                 found["importance"] = float(number.replace(",", "."))
         return found | {"metadata": _metadata(rest)}
 
-    def _origin(self, arguments: Json, user: object, id: object, chat: str | None) -> str | None:
+    def _origin(self, arguments: Json, said: list[Any], id: object) -> str | None:
         """With the text, since ids such as 1, 2, 3 recur from file to file."""
-        said = [user, *(arguments[name] for name in ("text", "speaker", "at", "key"))]
-        if chat is not None:
-            # With no name to go by, a turn is known by all that came before it.
-            return self._step(["chat", user, chat], said)
-        thread = [user, arguments["conversation"], arguments["key"]]
+        thread = [said[0], arguments["conversation"], arguments["key"]]
         if id is not None:
-            return _spelled(["id", id, thread, said])
-        if thread[1:] != [None, None]:
-            return _spelled([self._step(thread, None), said])
-        # The engine notices a repeat of any other, but only while that is current.
-        return arguments["expires_at"] and _spelled([said, arguments["metadata"]])
+            return _digest("id", id, thread, said)
+        if thread[1:] == [None, None]:
+            # The engine notices a repeat of any other, but only while that is current.
+            return arguments["expires_at"] and _digest(said, arguments["metadata"])
+        if (at := arguments["at"]) is None:
+            return _digest(self._step(_digest(thread), None), said)
+        # Not by its place, which differs in a later export of the last month, say.
+        moment, counts = self._moments.get(name := _digest(thread), (at, Counter()))
+        self._moments[name] = at, (counts := counts if moment == at else Counter())
+        counts[turn := _digest(thread, said)] += 1
+        return _digest(turn, counts[turn])
 
-    def _step(self, thread: list[Any], content: object) -> str:
-        name = _spelled(thread)
-        trail = _spelled([self._trails.get(name, name), content])
-        self._trails[name] = blake2b(trail.encode(), digest_size=12).hexdigest()
-        return self._trails[name]
+    def _opening(self, chat: str, said: list[Any]) -> str:
+        """Names a conversation by its first turn, and by how many began so before it."""
+        if (name := _digest(said[0], chat)) not in self._openings:
+            self._openings[name] = self._step(_digest(said), None)
+        return self._openings[name]
+
+    def _step(self, trail: str, content: object) -> str:
+        self._trails[trail] = _digest(self._trails.get(trail, trail), content)
+        return self._trails[trail]
 
 
-def _spelled(value: object) -> str:
-    return json.dumps(value, default=str, sort_keys=True)
+def _digest(*values: object) -> str:
+    spelled = json.dumps(values, default=str, sort_keys=True)
+    return blake2b(spelled.encode(), digest_size=12).hexdigest()
 
 
 def _metadata(rest: Json) -> Json:

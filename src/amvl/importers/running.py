@@ -51,7 +51,7 @@ def import_file(
     gets the number of bytes just read, and `on_skip` every record that is skipped.
     """
     if not isinstance(store, Store):
-        raise validation.wrong_type("store", "an amvl.Store", store)
+        raise validation.wrong_type("store", "a blocking amvl.Store", store)
     if not isinstance(path, str | os.PathLike):
         raise validation.wrong_type("path", "a path", path)
     if not (callable(progress) and callable(on_skip)):

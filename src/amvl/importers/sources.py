@@ -85,12 +85,16 @@ def _folder(root: Path) -> Listing:
     for folder, below, names in os.walk(root, onerror=_raise):
         below[:] = sorted(name for name in below if not name.startswith("."))
         files += [Path(folder, name) for name in sorted(names) if not name.startswith(".")]
-    chats = [file for file in files if file.parent == root and _CONVERSATIONS.fullmatch(file.name)]
-    chosen = chats or [f for f in files if f.suffix.lower() in NOTE_SUFFIXES and f.is_file()]
-    if not chosen:
+    exports = {file.parent for file in files if _CONVERSATIONS.fullmatch(file.name)}
+    sources = []
+    for file in files:
+        # Text files beside an export's conversations are its attachments.
+        is_note = file.suffix.lower() in NOTE_SUFFIXES and exports.isdisjoint(file.parents)
+        if (is_note or _CONVERSATIONS.fullmatch(file.name)) and file.is_file():
+            sources.append(_source(file, file.relative_to(root).as_posix(), is_note=is_note))
+    if not sources:
         raise InvalidInput(f"{root} has no Markdown or text files, and no conversations.json")
-    sources = [_source(f, f.relative_to(root).as_posix(), is_note=not chats) for f in chosen]
-    return Listing(sources, len(files) - len(chosen))
+    return Listing(sources, len(files) - len(sources))
 
 
 def _members(path: Path, archive: zipfile.ZipFile) -> Listing:

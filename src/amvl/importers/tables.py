@@ -1,4 +1,4 @@
-"""CSV as spreadsheets save it. The header is the first row that names a text column."""
+"""CSV as spreadsheets save it. The header is the row that names a text column."""
 
 import csv
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from amvl.importers import rows, sources
 from amvl.importers.found import Found, Hints, LeftOut, Skip, Unreadable
 
 _DELIMITERS = ",;\t|"
-_TITLE_LINES = 20
+_TITLE_LINES, _TITLE_CHARS = 20, 100_000
 _TOTALS = ("total", "totals", "grand total", "subtotal")
 _OTHER_NAMES = {"id", *(name for names in rows.FIELDS.values() for name in names)}
 
@@ -18,6 +18,8 @@ _OTHER_NAMES = {"id", *(name for names in rows.FIELDS.values() for name in names
 @dataclass(frozen=True, slots=True)
 class Layout:
     above: int
+    height: int
+    """The header's lines: a cell may hold a line break."""
     delimiter: str
     names: list[str]
 
@@ -30,13 +32,19 @@ class Layout:
 def layout(head: str, hints: Hints) -> Layout | None:
     """Where several lines could be the header, as a title could, the one that names most wins."""
     wanted, candidates = set(rows.text_names(hints)), []
-    for above, line in enumerate(head.split("\n")[:_TITLE_LINES]):
-        for delimiter in _DELIMITERS:
-            cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))
-            names = [cell.strip() for cell in cells]
-            if known := wanted.intersection(plain := [rows.plain(name) for name in names]):
-                score = len(known) + len(_OTHER_NAMES.intersection(plain))
-                candidates.append(((-score, above, -len(names)), Layout(above, delimiter, names)))
+    lines = [f"{line}\n" for line in head[:_TITLE_CHARS].split("\n")]
+    for delimiter in _DELIMITERS:
+        widths: set[int] = set()  # Of the full rows so far. A like row below one of them is data.
+        for above in range(min(len(lines), _TITLE_LINES)):
+            parsed = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True)
+            names = [" ".join(cell.split()) for cell in next(parsed)]
+            plain = set(map(rows.plain, names))
+            known = plain & (wanted | _OTHER_NAMES)
+            if known & wanted and (len(names) not in widths or known == plain):
+                table = Layout(above, parsed.line_num, delimiter, names)
+                candidates.append(((-len(known), above, -len(names)), table))
+            if len(names) > 1 and all(names[1:]):
+                widths.add(len(names))
     return min(candidates, key=lambda each: each[0])[1] if candidates else None
 
 
@@ -49,7 +57,8 @@ def read(text: TextIO, table: Layout, reader: rows.Rows) -> Iterator[Found]:
         line = next(lines).strip()
         if line.strip(_DELIMITERS) and not line.startswith(("sep=", "```")):
             yield Skip(f"line {number}", "it is above the header")
-    next(lines)
+    for _ in range(table.height):
+        next(lines)
     for place, cells in _cells(lines, table):
         if cells == table.names:
             yield LeftOut("repeats of the header")
@@ -57,8 +66,6 @@ def read(text: TextIO, table: Layout, reader: rows.Rows) -> Iterator[Found]:
             continue
         elif _is_total(names, cells):
             yield Skip(place, "it is a row of totals")
-        elif len(names) == 1 and table.delimiter == ",":  # A typed list: its commas are text.
-            yield reader.read(place, {names[0]: ", ".join(filter(None, cells))})
         elif any(cells[len(names) :]):
             yield Skip(
                 place,
@@ -77,7 +84,9 @@ def _is_total(names: list[str], cells: list[str]) -> bool:
 
 
 def _cells(lines: Iterator[str], table: Layout) -> Iterator[tuple[str, list[str]]]:
-    start, taken, ended = table.above + 2, 0, False
+    start = first = table.above + table.height + 1
+    taken, ended = 0, False
+    is_list = len(table.names) == 1 and table.delimiter == ","  # Typed, so its commas are text.
 
     def watched() -> Iterator[str]:
         nonlocal taken, ended
@@ -89,12 +98,15 @@ def _cells(lines: Iterator[str], table: Layout) -> Iterator[tuple[str, list[str]
 
     # The limit is the whole process's, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_CHARS))
-    parsed = csv.reader(watched(), delimiter=table.delimiter, skipinitialspace=True, strict=True)
+    parsed = csv.reader(
+        watched(), delimiter=table.delimiter, skipinitialspace=not is_list, strict=True
+    )
     try:
         for raw in parsed:
-            if any(cells := [cell.strip() for cell in raw]):
+            joined = [",".join(filter(str.strip, raw))] if is_list else raw
+            if any(cells := [cell.strip() for cell in joined]):
                 yield f"line {start}", cells
-            start, taken = table.above + 2 + parsed.line_num, 0
+            start, taken = first + parsed.line_num, 0
     except csv.Error:
         fault = "is never closed" if ended else "is not doubled, or has text after it"
         raise Unreadable(f"in the row at line {start}, a quotation mark {fault}") from None
