@@ -203,10 +203,27 @@ def test_only_an_earlier_copy_is_replaced(store, open_store, tmp_path, write):
     notes.write_text("precious")
     for path in (other, notes):
         before = path.read_bytes()
-        with pytest.raises(amvl.InvalidInput, match="holds something else"):
+        with pytest.raises(amvl.InvalidInput, match="would be lost"):
             write(store, path)
         assert path.read_bytes() == before
     write(store, ours)
     store.scope("a").add("second")
     write(store, ours)
     assert b"second" in ours.read_bytes()
+
+
+@pytest.mark.sqlite_only
+def test_a_backup_never_replaces_a_store_that_has_been_used(open_store, target, tmp_path):
+    monday, restored = tmp_path / "monday.db", tmp_path / "restored.db"
+    with open_store() as live:
+        id = live.scope("a").add("old").id
+        live.backup(monday)
+        live.backup(restored)
+    with open_store(target=restored) as store:
+        store.scope("a").update(id, "corrected")
+    with open_store(target=monday) as old:
+        old.maintain()
+        for path in (target, restored):
+            with pytest.raises(amvl.InvalidInput, match="would be lost"):
+                old.backup(path)
+    open_store().backup(monday)

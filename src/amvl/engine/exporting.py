@@ -95,12 +95,21 @@ def is_export(engine: Engine, path: Path) -> bool:
 
 
 def is_backup(engine: Engine, path: Path) -> bool:
-    """Of this store."""
+    """Of this store, with nothing stored in it since. The paths may have been swapped."""
     with engine.database.read() as tx:
         identity = settings.get(tx, settings.IDENTITY)
     with suppress(StorageError), closing(connect(path)) as other, other.read() as tx:
-        return settings.get(tx, settings.IDENTITY) == identity
+        is_untouched = settings.get(tx, settings.BACKUP) == settings.writes_so_far(tx)
+        return is_untouched and settings.get(tx, settings.IDENTITY) == identity
     return False
+
+
+def back_up(engine: Engine, target: str | os.PathLike[str]) -> None:
+    with whole_file(engine, target, is_backup) as path:
+        maintenance.flush_rewards(engine, wait=True)
+        engine.database.backup(path)
+        with closing(connect(path)) as copy, copy.write() as tx:
+            settings.put(tx, settings.BACKUP, settings.writes_so_far(tx))
 
 
 @contextmanager
@@ -118,7 +127,9 @@ def whole_file(
         if Path(f"{path}-wal").exists():
             raise InvalidInput(f"{path} is a store that is in use")
         if path.exists() and path.stat().st_size and not is_earlier(engine, path):
-            raise InvalidInput(f"{path} holds something else; choose another name, or remove it")
+            raise InvalidInput(
+                f"{path} holds something that would be lost; choose another name, or remove it"
+            )
         with tempfile.TemporaryDirectory(prefix=".amvl-", dir=path.parent) as folder:
             (partial := Path(folder, "partial")).touch(0o600)
             yield partial

@@ -154,9 +154,7 @@ class Store:
         """Copy a SQLite store to a file, from one snapshot, while others go on using it."""
         from amvl.engine import exporting
 
-        with exporting.whole_file(self._engine, file, exporting.is_backup) as path:
-            maintenance.flush_rewards(self._engine, wait=True)
-            self._engine.database.backup(path)
+        exporting.back_up(self._engine, file)
 
     def warm_up(self) -> None:
         """Start loading a local embedding model, so that the first call need not wait for it."""

@@ -49,7 +49,7 @@ def _begin(target: Database, identity: str, names: set[str]) -> None:
     with target.write(whole_store=True) as tx:
         copying, held = settings.get(tx, settings.COPYING), scopes.names(tx)
         if settings.get(tx, settings.IDENTITY) == identity:
-            raise InvalidInput("the source and the target are the same store")
+            raise InvalidInput("the source and the target are the same store, or backups of it")
         if copying not in (None, identity):
             raise InvalidInput(f"{target.label} holds an unfinished copy of another store")
         if copying is None and held:

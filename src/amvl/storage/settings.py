@@ -7,6 +7,8 @@ from amvl.storage.database import Transaction
 
 IDENTITY = "identity"
 LAST_SCOPE = "last_scope"
+BACKUP = "backup"
+"""Set in a backup: its `writes_so_far` when it was made."""
 COPYING = "copying"
 """Set while a copy into this store is unfinished: the identity of its source."""
 
@@ -56,6 +58,12 @@ def save(tx: Transaction, settings: Settings) -> None:
 def next_scope_id(tx: Transaction) -> int:
     """Ids are never used twice, which tells an erased scope from its successor of the same name."""
     return _add(tx, LAST_SCOPE, 1)
+
+
+def writes_so_far(tx: Transaction) -> str:
+    """Changes with each add or correction, but not with maintenance."""
+    [counts] = tx.rows("SELECT SUM(next_entry), (SELECT COUNT(*) FROM revisions) FROM scopes")
+    return str([get(tx, LAST_SCOPE), *counts])
 
 
 def spend(tx: Transaction, day: int, tokens: int) -> int:
