@@ -180,3 +180,17 @@ def test_a_missing_langgraph_names_the_extra():
     code = "import sys; sys.modules['langgraph'] = None; import amvl.integrations.langgraph"
     shown = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert "MissingExtra" in shown and ".[langgraph]" in shown
+
+
+def test_a_word_after_a_line_break_is_found_in_a_whole_value(store):
+    kv = AmvlStore(store)
+    for n in range(20):
+        kv.put(NS, str(n), {"text": f"Ticket\nERR{n}\tclosed"})
+    assert all(keys(kv.search(NS, query=f"ERR{n}", limit=1)) == [str(n)] for n in range(20))
+
+
+def test_a_query_or_an_index_of_the_wrong_type(kv):
+    with pytest.raises(amvl.InvalidInput, match="query must be text"):
+        kv.search(NS, query=[{"type": "text", "text": "tea"}])
+    with pytest.raises(amvl.InvalidInput, match="index must be"):
+        kv.put(NS, "k", {"text": "tea"}, index=True)

@@ -4,6 +4,7 @@ The value is kept as JSON text, since metadata cannot hold every JSON value (a N
 """
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from hashlib import sha256
@@ -49,7 +50,9 @@ def to_memory(op: PutOp, fields: Sequence[str], now: datetime) -> dict[str, Any]
         raise amvl.InvalidInput(f"the value of {op.key!r} is not JSON: {error}") from None
     _, value = json.loads(item)  # Index what a read will return: tuples have become lists.
     paths = fields if op.index is None else op.index or ()
-    texts = [text for path in paths for text in get_text_at_path(value, path)]
+    if not isinstance(paths, list | tuple):
+        raise amvl.InvalidInput(f"index must be a list of fields, False or None, not {paths!r}")
+    texts = [_unescaped(text) for path in paths for text in get_text_at_path(value, path)]
     text = _storable("\n".join(texts)).strip()
     key, stamp = memory_key(op.key), now.isoformat()
     metadata = {KEY: key, _ITEM: item, CREATED: stamp, _UPDATED: stamp, **filters.fields(value)}
@@ -80,6 +83,13 @@ def _expiry(now: datetime, minutes: float) -> datetime:
     except (TypeError, OverflowError):
         pass
     raise amvl.InvalidInput(f"ttl must be a positive number of minutes, or None, not {minutes!r}")
+
+
+def _unescaped(text: str) -> str:
+    """LangGraph gives an object as JSON, where a line break's letter would join the next word."""
+    if not text.startswith(("{", "[")):
+        return text
+    return re.sub(r"\\(.)", lambda escape: " " if escape[1] in "nrt" else escape[0], text)
 
 
 def _storable(text: str) -> str:

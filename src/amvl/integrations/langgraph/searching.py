@@ -20,6 +20,8 @@ _WIDEST_BUDGET = 2**24
 
 
 def search(store: amvl.Store, op: SearchOp) -> list[Found]:
+    if not isinstance(op.query, str | None):
+        raise amvl.InvalidInput(f"query must be text, not {type(op.query).__name__}")
     where, end = filters.where(op.filter), op.offset + op.limit
     if op.limit == 0:
         return []
