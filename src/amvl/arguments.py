@@ -1,18 +1,38 @@
 """The JSON form of each call's arguments, for HTTP and MCP. The engine checks ranges and limits."""
 
+from contextlib import suppress
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, Json, ValidationError
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    Json,
+    ValidationError,
+)
 from pydantic_core import ErrorDetails
 
 from amvl import limits
 from amvl.errors import InvalidInput
 from amvl.records import Budget, Listed, Tier, Volatility
 
+
+def _iso(value: object) -> datetime:
+    """Pydantic would read "2030" as a number of seconds."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return datetime.fromisoformat(value.upper())
+    raise ValueError("a time must be ISO 8601 with a zone, such as 2025-07-25T02:00:00Z")
+
+
+Moment = Annotated[AwareDatetime, BeforeValidator(_iso)]
 Fields = dict[str, Any]
 Text = Annotated[str, Field(description="The memory, in words that make sense by themselves.")]
-Since = Annotated[AwareDatetime | None, Field(description="Only what was said then or later.")]
-Until = Annotated[AwareDatetime | None, Field(description="Only what was said then or earlier.")]
+Since = Annotated[Moment | None, Field(description="Only what was said then or later.")]
+Until = Annotated[Moment | None, Field(description="Only what was said then or earlier.")]
 Where = Annotated[
     Fields | None, Field(description='A filter on metadata, such as {"n": {"$gte": 10}}.')
 ]
@@ -55,7 +75,7 @@ def _plain(fault: ErrorDetails) -> str:
         for sign, meaning in _PARSER_FAULTS.items():
             if sign in fault["msg"]:
                 return f"{meaning} ({fault['msg']})"
-    return fault["msg"]
+    return fault["msg"].removeprefix("Value error, ")
 
 
 class Scoped(Arguments):
@@ -68,11 +88,11 @@ class Item(Arguments):
     metadata: Fields | None = None
     speaker: str | None = None
     conversation: str | int | None = None
-    at: AwareDatetime | None = None
+    at: Moment | None = None
     importance: float | None = None
     volatility: Volatility | None = None
     pinned: Pinned = None
-    expires_at: AwareDatetime | None = None
+    expires_at: Moment | None = None
     depends_on: list[str] | None = None
     vector: Vector = None
 
@@ -93,7 +113,7 @@ class Update(Scoped):
     importance: float | None = None
     volatility: Volatility | None = None
     pinned: Pinned = None
-    expires_at: AwareDatetime | None = None
+    expires_at: Moment | None = None
     vector: Vector = None
 
 
@@ -106,7 +126,7 @@ class Filtered(Scoped):
 class Search(Filtered):
     query: str
     scopes: list[str] | None = Field(None, description="Search several, under one budget.")
-    as_of: AwareDatetime | None = None
+    as_of: Moment | None = None
     min_score: float | None = None
     budget: int | Budget | None = None
     vector: Vector = None

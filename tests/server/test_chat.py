@@ -148,6 +148,12 @@ def test_an_upstream_error_passes_through_and_stores_nothing(chat, stream):
     assert chat.stored() == []
 
 
+def test_an_upstreams_header_passes_byte_for_byte(chat):
+    chat.upstream.script(Text("Hi", headers={"X-Request-Id": "é€".encode().decode("latin-1")}))
+    reply = chat.served.http.post("/v1/chat/completions", json={"messages": [user("Hi")]})
+    assert (b"x-request-id", "é€".encode()) in reply.headers.raw
+
+
 def test_an_unreachable_upstream_is_a_502_that_hides_its_address(start):
     with Upstream() as gone:
         chat = start(upstream=gone.url)
@@ -315,6 +321,46 @@ def test_a_second_yes_stays(chat, replies):
     assert chat.stored() == [message["content"] for message in messages]
 
 
+@pytest.mark.parametrize(
+    "unseen", [[assistant("How can I help?")], [user("a"), assistant("b")] * 2]
+)
+def test_a_retry_is_not_doubled_after_history_that_was_never_stored(chat, unseen):
+    messages = [*unseen]
+    for text in ("One", "Two"):
+        chat.upstream.script(Text("ok"), Text("ok"))
+        messages += [user(text), assistant(chat.say(*messages, user(text)))]
+        chat.say(*messages[:-1])
+    assert chat.stored() == ["One", "ok", "Two", "ok"]
+
+
+def test_a_repeat_stays_when_the_client_sends_no_history(chat):
+    for text in ("yes", "no", "yes"):
+        chat.say(user(text), extra_headers={"X-AMVL-Conversation": "c1"})
+    assert chat.stored()[::2] == ["yes", "no", "yes"]
+
+
+def test_a_repeat_stays_when_the_client_rewrites_replies(chat):
+    messages = []
+    for n, text in enumerate(("Start", "yes", "yes", "yes")):
+        chat.say(*messages, user(text))
+        messages += [user(text), assistant(f"Rewritten {n}")]
+    assert chat.stored()[::2] == ["Start", "yes", "yes", "yes"]
+
+
+def test_a_regeneration_is_not_shown_the_rejected_reply(chat):
+    chat.upstream.script(Text("Your cat is called Rex"))
+    for _ in range(2):
+        chat.say(user(QUESTION))
+    assert chat.sent() == [user(QUESTION)]
+
+
+def test_the_first_turn_of_a_trimmed_chat_is_not_injected(chat):
+    first = [user("Hi"), assistant(chat.say(user("Hi")))]
+    trimmed = [user(FACT), assistant(chat.say(*first, user(FACT))), user(QUESTION)]
+    chat.say(*trimmed)
+    assert chat.sent() == trimmed
+
+
 def test_a_deleted_turn_does_not_come_back(chat):
     reply = chat.say(user(FACT))
     chat.scope.delete(next(chat.scope.list()).id)
@@ -334,6 +380,14 @@ def test_the_scope_comes_from_the_key_then_the_header_then_the_user(chat):
     chat.say(user("none"))
     said = [chat.stored(name)[::2] for name in ("a", "b", "c", "d", "default")]
     assert said == [["key"], ["header"], ["user"], ["newer"], ["none"]]
+
+
+def test_a_scope_in_the_body_is_used_and_a_mistyped_one_refused(chat):
+    chat.say(user(FACT), extra_body={"scope": "a"}, user="b")
+    assert "scope" not in chat.upstream.requests[-1].json
+    with pytest.raises(openai.BadRequestError, match="not 'scop'"):
+        chat.say(user(FACT), extra_query={"scop": "a"})
+    assert chat.served.store.scopes() == ["a"]
 
 
 def test_a_key_cannot_reach_another_scope(chat):
@@ -365,9 +419,9 @@ def test_no_key_of_ours_goes_upstream(start, theirs):
     keys = [chat.served.key, chat.served.new_key("a")]
     for key in keys:
         chat.upstream.script(Text("Hi", headers={"Set-Cookie": "a=b"}), Raw({"data": []}))
-        copies = {"extra_headers": {"X-Api-Key": key}, "extra_query": {"key": key}}
+        copies = {"extra_headers": {"X-Api-Key": key}}
         chat.say(user("Hi"), key=key, **copies)
-        chat.client.with_options(api_key=key).models.list(**copies)
+        chat.client.with_options(api_key=key).models.list(**copies, extra_query={"key": key})
     assert len(chat.upstream.requests) == 4
     for request in chat.upstream.requests:
         assert not any(key in repr(request) for key in keys)

@@ -116,6 +116,15 @@ async def test_a_request_needs_a_key_to_the_scope_that_it_names(served):
         http.post("/mcp?scope=absent", json=ping),
     ]
     assert {(reply.status_code, reply.text) for reply in replies} == {(403, replies[0].text)}
+    assert served.http.post("/mcp?Scope=b", json=ping).status_code == 400
+
+
+@pytest.mark.parametrize("time", ["2030", "20270301", 3600, "2030-01-01"])
+async def test_a_time_is_never_read_as_a_number(served, time):
+    async with over_http(served) as client:
+        result = await client.call_tool("remember", {"text": "tea", "expires_at": time})
+    assert (result.is_error, "zone" in result.content[0].text) == (True, True)
+    assert served.store.scopes() == []
 
 
 @pytest.mark.parametrize("transport", ["http", "stdio"])

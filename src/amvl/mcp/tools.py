@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Annotated, ClassVar
 
-from pydantic import AwareDatetime, Field
+from pydantic import Field
 
 from amvl import arguments
 from amvl.access import Caller
@@ -36,7 +36,7 @@ class Remember(Tool):
     key: arguments.Key = None
     pinned: arguments.Pinned = None
     importance: float | None = Field(None, ge=0, le=1, description="From 0 to 1. Rarely needed.")
-    expires_at: AwareDatetime | None = Field(None, description="When it stops being true.")
+    expires_at: arguments.Moment | None = Field(None, description="When it stops being true.")
     metadata: arguments.Fields | None = Field(None, description="Fields to filter on later.")
 
     def run(self, caller: Caller, searched: Searched) -> Json:

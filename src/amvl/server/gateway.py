@@ -41,6 +41,12 @@ def header_text(request: Request, name: str) -> str | None:
     return None if value is None else _decoded(value.encode("latin-1"), f"the {name} header")
 
 
+def check_query(request: Request) -> None:
+    """Where it can hold only a scope. A mistyped one must not mean the default."""
+    if request.scope["query_string"] and (unknown := request.query_params.keys() - {"scope"}):
+        raise InvalidInput(f"the query string takes only scope here, not {min(unknown)[:200]!r}")
+
+
 class Gateway:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.settings = settings

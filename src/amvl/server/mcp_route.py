@@ -11,7 +11,7 @@ from starlette.types import Message
 from amvl import limits
 from amvl.access import Caller
 from amvl.mcp import service
-from amvl.server.gateway import Gateway
+from amvl.server.gateway import Gateway, check_query
 
 T = TypeVar("T")
 
@@ -35,6 +35,7 @@ class McpRoute:
         async with gateway.body(request, gateway.reads) as body:
             caller = await gateway.reads.run(lambda: gateway.caller(request))
             caller.scope()  # Refuses a scope that is not the key's.
+            check_query(request)
             unread: list[Message] = [{"type": "http.request", "body": body}]
             sent: list[Message] = []
 

@@ -22,7 +22,7 @@ from amvl import arguments
 from amvl.access import Caller
 from amvl.errors import Error
 from amvl.server import refusals
-from amvl.server.gateway import Gateway
+from amvl.server.gateway import Gateway, check_query
 from amvl.server.metrics import Metrics
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -96,8 +96,8 @@ class Operation:
                     given["body"] = hints["body"].model_validate_json(body, strict=True)
                 if "query" in hints:
                     given["query"] = hints["query"].model_validate(dict(request.query_params))
-                elif request.scope["query_string"]:  # A mistyped scope must not mean the default.
-                    arguments.Scoped.model_validate(dict(request.query_params))
+                else:
+                    check_query(request)
             except ValidationError as error:
                 raise arguments.refusal(error) from None
             return given

@@ -5,12 +5,12 @@ import socket
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from signal import SIGTERM, default_int_handler, signal
 
 import uvicorn
 from fastapi import FastAPI
 
 from amvl.errors import Error, PinsOmittedWarning
+from amvl.signals import interruptible
 
 _GRACE_SECONDS = 30
 _KEEP_ALIVE_SECONDS = 75  # Longer than clients and proxies keep theirs, so they close first.
@@ -49,12 +49,8 @@ def server_for(app: FastAPI) -> uvicorn.Server:
 @contextmanager
 def until_stopped() -> Iterator[None]:
     """SIGINT or SIGTERM ends the block quietly, so that the caller can close the store."""
-    previous = signal(SIGTERM, default_int_handler)
-    try:
-        with suppress(KeyboardInterrupt):
-            yield
-    finally:
-        signal(SIGTERM, previous)
+    with interruptible(), suppress(KeyboardInterrupt):
+        yield
 
 
 def run(app: FastAPI, listener: socket.socket) -> None:

@@ -22,7 +22,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         if self.upstream is not None and not _is_web_address(self.upstream):
-            raise InvalidInput("the upstream must be a URL such as http://localhost:11434/v1")
+            raise InvalidInput(
+                "the upstream must be a URL such as http://localhost:11434/v1, with no query"
+            )
         for name, key in (("API", self.master_key), ("upstream's", self.upstream_key)):
             if key is not None and not (key.isascii() and key.isprintable() and " " not in key):
                 raise InvalidInput(f"the {name} key must be printable ASCII with no spaces")
@@ -31,6 +33,7 @@ class Settings:
 def _is_web_address(url: str) -> bool:
     try:
         parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+        has_host = bool(parts.hostname) and parts.port != 0
+        return parts.scheme in ("http", "https") and has_host and not parts.query
     except ValueError:
         return False

@@ -25,13 +25,11 @@ class Exchange:
     block: Context
     scope: Scope | None
     """Where the turns go; None for a read-only key."""
-    conversation: str | None
-    earlier: list[Turn]
-    new: list[Turn]
+    asked: remembering.Asked
 
     def remember(self, reply: Turn | None) -> None:
         if self.scope is not None:
-            remembering.remember(self.scope, self.conversation, self.earlier, self.new, reply)
+            remembering.remember(self.scope, self.asked, reply)
 
 
 def prepare(caller: Caller, raw: bytes, conversation: str | None, settings: Settings) -> Exchange:
@@ -40,21 +38,22 @@ def prepare(caller: Caller, raw: bytes, conversation: str | None, settings: Sett
     except ValueError as error:
         raise InvalidInput(f"the body is not JSON: {error}") from None
     given = messages.checked(body)
-    conversation = validation.label("the conversation", conversation)
-    scope = caller.scope(_user(body) if caller.own_scope is None else None)
+    named = validation.label("scope", body.pop("scope", None))
+    scope = caller.scope(named or (_user(body) if caller.own_scope is None else None))
     earlier, new = messages.turns(given)
+    asked = remembering.Asked(validation.label("the conversation", conversation), earlier, new)
     kept = messages.recent(given, settings.recent_turns)
     said = [*earlier, *new]
     shown = said[len(said) - sum(map(len, messages.turns(kept))) :]
     block = scope.context(
         _query(said),
         max_tokens=max(1, settings.chat_tokens - _PREAMBLE_TOKENS),
-        where=remembering.not_among(shown),
+        where=remembering.unseen(asked, shown),
         learn=bool(new) and not caller.read_only,  # Once, not at each step of a tool loop.
     )
     body["messages"] = messages.with_memories(kept, block.text)
     keeping = None if caller.read_only else scope
-    return Exchange(to_json(body), block, keeping, conversation, earlier, new)
+    return Exchange(to_json(body), block, keeping, asked)
 
 
 def _user(body: dict[str, Any]) -> str | None:

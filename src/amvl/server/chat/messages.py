@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import blake2b
 from typing import Any
 
@@ -17,18 +18,19 @@ _BLOCK = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
+def digest(*parts: str) -> str:
+    return blake2b("\0".join(parts).encode(), digest_size=12).hexdigest()
+
+
+@dataclass(frozen=True)
 class Turn:
     role: str
     text: str
-    opens: bool = False
-    """The user said it before anything else. A reply comes first only in a trimmed chat."""
 
-    @property
+    @cached_property
     def mark(self) -> str:
         """Finds the stored turn when a later request repeats it."""
-        spelled = f"{self.role}\0{self.opens:d}\0{self.text}"
-        return blake2b(spelled.encode(), digest_size=12).hexdigest()
+        return digest(self.role, self.text)
 
 
 def checked(body: object) -> list[Message]:
@@ -55,7 +57,7 @@ def turns(messages: list[Message]) -> tuple[list[Turn], list[Turn]]:
     for message in messages:
         role = message.get("role")
         if role in ("user", "assistant") and (text := spoken(message.get("content"))):
-            found.append(Turn(role, text, opens=not found and role == "user"))
+            found.append(Turn(role, text))
         # A closing message of the assistant's is only the start of the reply, not an earlier one.
         if role == "assistant" and message is not messages[-1]:
             covered = len(found)

@@ -20,7 +20,7 @@ from amvl.server import refusals, routing
 from amvl.server.chat import completions, exchange
 from amvl.server.chat.exchange import Exchange
 from amvl.server.chat.messages import Turn
-from amvl.server.gateway import Gateway, header_text
+from amvl.server.gateway import Gateway, check_query, header_text
 from amvl.server.refusals import Refusal
 from amvl.server.routing import Who
 
@@ -39,10 +39,11 @@ _log = logging.getLogger("amvl")
 
 
 class Chat(BaseModel):
-    """OpenAI's request. Every field but `messages` goes upstream as it came."""
+    """OpenAI's request. Every field but `messages` and `scope` goes upstream as it came."""
 
     model_config = ConfigDict(extra="allow")
     messages: list[dict[str, Any]]
+    scope: str | None = None
     user: str | None = None
 
 
@@ -90,6 +91,7 @@ class Proxy:
 
         def prepare(caller: Caller, body: bytes) -> Exchange:
             self._require_upstream()
+            check_query(request)
             conversation = header_text(request, CONVERSATION_HEADER)
             return exchange.prepare(caller, body, conversation, gateway.settings)
 
@@ -163,7 +165,9 @@ class _Relay(StreamingResponse):
 
 
 def _headers(reply: httpx2.Response) -> dict[str, str]:
-    return {n: value for n, value in reply.headers.items() if n.startswith(_RETURNED_HEADERS)}
+    # Starlette writes headers as Latin-1, so read as that, any bytes pass through.
+    pairs = ((name.decode().lower(), value.decode("latin-1")) for name, value in reply.headers.raw)
+    return {name: value for name, value in pairs if name.startswith(_RETURNED_HEADERS)}
 
 
 @contextmanager

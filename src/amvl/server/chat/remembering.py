@@ -7,15 +7,18 @@ so a turn that was deleted does not come back with the next request.
 import os
 import threading
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
+from itertools import takewhile
 
 from amvl import limits
 from amvl.engine.options import Where
 from amvl.engine.scope import Scope
 from amvl.records import Memory
-from amvl.server.chat.messages import Turn
+from amvl.server.chat.messages import Turn, digest
 
-FIELD = "chat_turn"
+TURN, REQUEST = "chat_turn", "chat_request"
 _COMPARED_TURNS = 6
 _MATCHES = 256
 _RETRY = timedelta(minutes=10)  # Later, the same opening words begin another conversation.
@@ -23,31 +26,38 @@ _EMBEDDED_CHARS = 4000  # A reply does not wait for the vectors of more.
 _LOCKS = [threading.Lock() for _ in range(64)]
 
 
-def not_among(turns: Sequence[Turn]) -> Where | None:
-    """A filter that leaves out what the prompt holds already."""
-    marks = [turn.mark for turn in turns[-limits.FILTER_VALUES :]]
-    return {FIELD: {"$nin": marks}} if marks else None
+@dataclass(frozen=True)
+class Asked:
+    conversation: str | None
+    """As the client named it."""
+    earlier: list[Turn]
+    new: list[Turn]
+
+    @cached_property
+    def mark(self) -> str:
+        """The same for a retry or a regeneration."""
+        return digest(self.conversation or "", *(turn.mark for turn in (*self.earlier, *self.new)))
 
 
-def remember(
-    scope: Scope, named: str | None, earlier: list[Turn], new: list[Turn], reply: Turn | None
-) -> None:
-    if added := [*new, reply] if reply else new:
+def unseen(asked: Asked, shown: Sequence[Turn]) -> Where:
+    """A filter that leaves out what the prompt holds already, and replies that were rejected."""
+    marks = [turn.mark for turn in shown[-(limits.FILTER_VALUES - 1) :]]
+    return {TURN: {"$nin": marks}, REQUEST: {"$ne": asked.mark}}
+
+
+def remember(scope: Scope, asked: Asked, reply: Turn | None) -> None:
+    if added := [*asked.new, reply] if reply else asked.new:
         # A retry may finish together with its first try, and has to see what that stored.
-        with _LOCKS[hash((scope.name, added[0])) % len(_LOCKS)]:
-            _store(scope, named, earlier, new, added)
+        with _LOCKS[hash((scope.name, asked.mark)) % len(_LOCKS)]:
+            _store(scope, asked, added)
 
 
-def _store(
-    scope: Scope, named: str | None, earlier: list[Turn], new: list[Turn], added: list[Turn]
-) -> None:
-    earlier = earlier[-_COMPARED_TURNS:]
-    marks = [turn.mark for turn in (*earlier, *added[-_COMPARED_TURNS:])]
-    matches = scope.page(where={FIELD: {"$in": marks}}, newest_first=True, limit=_MATCHES).memories
-    matches = [memory for memory in matches if memory.kind == "original"]
-    conversation = named or _continued(matches, earlier) or _retried(scope, matches, earlier, new)
-    stored = [m.metadata[FIELD] for m in matches if conversation and m.conversation == conversation]
-    added = added[_already_stored(stored, earlier, added) :]
+def _store(scope: Scope, asked: Asked, added: list[Turn]) -> None:
+    continued = _continued(scope, asked)
+    conversation = asked.conversation or continued
+    if tried := _first_try(scope, asked, conversation, however_old=continued is not None):
+        conversation, stored = tried[0].conversation, {m.metadata.get(TURN) for m in tried}
+        added = [turn for turn in added if turn.mark not in stored]
     conversation = conversation or f"chat-{os.urandom(8).hex()}"
     scope.add_many(
         (
@@ -55,7 +65,7 @@ def _store(
                 "text": turn.text[: limits.TEXT_CHARS],
                 "speaker": turn.role,
                 "conversation": conversation,
-                "metadata": {FIELD: turn.mark},
+                "metadata": {TURN: turn.mark, REQUEST: asked.mark},
             }
             for turn in added
         ),
@@ -63,31 +73,33 @@ def _store(
     )
 
 
-def _continued(matches: list[Memory], earlier: list[Turn]) -> str | None:
+def _latest(scope: Scope, where: Where | None) -> list[Memory]:
+    found = scope.page(where=where, newest_first=True, limit=_MATCHES).memories
+    return [memory for memory in found if memory.kind == "original" and memory.conversation]
+
+
+def _continued(scope: Scope, asked: Asked) -> str | None:
     """The conversation that holds most of the earlier turns; of equals, the latest."""
-    wanted = {turn.mark for turn in earlier}
+    if not (wanted := {turn.mark for turn in asked.earlier[-_COMPARED_TURNS:]}):
+        return None
     held: dict[str | None, set[str]] = {}
-    for memory in matches:
-        if memory.metadata[FIELD] in wanted:
-            held.setdefault(memory.conversation, set()).add(memory.metadata[FIELD])
+    for memory in _latest(scope, {TURN: {"$in": [*wanted]}}):
+        held.setdefault(memory.conversation, set()).add(memory.metadata[TURN])
     best = max(held, key=lambda conversation: len(held[conversation]), default=None)
     return best if held and 2 * len(held[best]) >= len(wanted) else None
 
 
-def _retried(
-    scope: Scope, matches: list[Memory], earlier: list[Turn], new: list[Turn]
-) -> str | None:
-    if earlier or not new:
-        return None
-    for memory in matches:
-        if memory.metadata[FIELD] == new[0].mark:
-            return memory.conversation if scope.now() - memory.at < _RETRY else None
-    return None
-
-
-def _already_stored(stored: list[str], earlier: list[Turn], added: list[Turn]) -> int:
-    """How many of `added` a first try of this request stored. `stored` is newest first."""
-    if earlier and stored[:1] == [earlier[-1].mark]:
-        return 0
-    marks = [turn.mark for turn in added]
-    return next((n for n in range(len(marks), 0, -1) if stored[:n] == marks[:n][::-1]), 0)
+def _first_try(
+    scope: Scope, asked: Asked, conversation: str | None, *, however_old: bool
+) -> list[Memory]:
+    """What this request stored before, newest first. Nothing if its conversation has gone on."""
+    tried = [
+        memory
+        for memory in _latest(scope, {REQUEST: asked.mark})
+        if conversation in (None, memory.conversation)
+    ]
+    if not tried or not (however_old or scope.now() - tried[0].at < _RETRY):
+        return []
+    own = [memory for memory in tried if memory.conversation == tried[0].conversation]
+    recent = [m for m in _latest(scope, None) if m.conversation == tried[0].conversation]
+    return list(takewhile(lambda m: m.metadata.get(REQUEST) == asked.mark, recent or own))
