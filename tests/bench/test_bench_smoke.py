@@ -75,7 +75,7 @@ def test_width_leaves_out_what_an_interface_lacks(bench, data, narrow):
     http, mcp = report["single"].values()
     assert mcp.keys() < http.keys()
     assert "update" in http.keys() - mcp.keys()
-    assert "pins" not in http
+    assert "open" not in http
     assert report["whole"]["mcp"]["500"].keys() == {"list all"}
 
 

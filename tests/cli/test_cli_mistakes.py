@@ -88,3 +88,11 @@ def test_ctrl_c_closes_the_store(cli, monkeypatch):
     monkeypatch.setattr(amvl.Store, "close", lambda store: closed.append(close(store)))
     assert cli("stats").status == 130
     assert len(closed) == 1
+
+
+def test_a_repeated_filter_is_refused(cli):
+    cli.add("tea", "--metadata", '{"user": "b", "topic": "food"}')
+    result = cli("delete", "--where", '{"user": "a"}', '--where={"topic": "food"}')
+    assert (result.status, "--where can be given only once" in result.err) == (2, True)
+    assert cli("erase", "--scope", "a", "--scope", "default").status == 2
+    assert cli.texts() == ["tea"]

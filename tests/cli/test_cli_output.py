@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -101,6 +102,16 @@ def test_a_closed_pipe_is_quiet(cli):
     with os.fdopen(writer) as stdout:
         done = subprocess.run([*AMVL, "list"], stdout=stdout, stderr=subprocess.PIPE)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize("command", [["list"], ["export", "-"]])
+def test_a_full_stdout_is_one_line_of_error(cli, command):
+    cli.add("tea")
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([*AMVL, *command], stdout=full, stderr=subprocess.PIPE, text=True)
+    [line] = done.stderr.splitlines()
+    assert (done.returncode, "No space left" in line) == (1, True)
 
 
 @pytest.mark.parametrize(

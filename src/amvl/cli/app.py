@@ -48,6 +48,7 @@ COMMANDS = {
 FAILED = 1
 MISUSED = 2
 PIPE_CLOSED = 141
+_SELECTING = ("--scope", "--where", "--since", "--until")
 
 # Typer does not export this class, and its home varies with Typer's version.
 _UsageError: Any = typer.BadParameter.__base__
@@ -97,22 +98,25 @@ def run(arguments: Sequence[str]) -> int:
             status = _dispatch(list(arguments) or ["--help"])
         print(end="", flush=True)
     except BrokenPipeError:
-        _discard_stdout()
+        _flush_or_discard_stdout()
         return PIPE_CLOSED
     except (KeyboardInterrupt, typer.Abort):
         output.note("amvl: interrupted")
         return INTERRUPTED
     except (Error, OSError) as error:
         output.note(f"amvl: error: {output.one_line(str(error))}")
+        _flush_or_discard_stdout()
         return FAILED
     return status
 
 
 def _dispatch(arguments: list[str]) -> int:
     names = arguments[:1] if arguments[0] in COMMANDS else list(COMMANDS)
-    command = typer.main.get_command(build(names))
+    command: Any = typer.main.get_command(build(names))
     try:
-        with command.make_context("amvl", arguments) as context:
+        with command.make_context("amvl", [*arguments]) as context:
+            if chosen := command.commands.get(arguments[0]):
+                _refuse_repeats(chosen, context, arguments[1:])
             command.invoke(context)
     except typer.Exit as stop:
         return stop.exit_code
@@ -123,8 +127,19 @@ def _dispatch(arguments: list[str]) -> int:
     return 0
 
 
-def _discard_stdout() -> None:
+def _refuse_repeats(command: Any, context: Any, arguments: list[str]) -> None:
+    """The last would win, and so a delete could reach more than was meant."""
+    *_, given = command.make_parser(context).parse_args(arguments)
+    for option in given:
+        if option.opts[0] in _SELECTING and not option.multiple and given.count(option) > 1:
+            raise _UsageError(f"{option.opts[0]} can be given only once")
+
+
+def _flush_or_discard_stdout() -> None:
     """Otherwise Python fails again when it flushes at exit, and says so."""
-    nowhere = os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nowhere, sys.stdout.fileno())
-    os.close(nowhere)
+    try:
+        print(end="", flush=True)
+    except OSError:
+        nowhere = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(nowhere, sys.stdout.fileno())
+        os.close(nowhere)

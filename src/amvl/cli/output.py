@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TextIO
 
@@ -51,7 +52,8 @@ def say(text: str = "", style: Style = "plain") -> None:
 
 def note(text: str) -> None:
     if sys.stderr is not None:
-        print(end="", flush=True)  # Keeps the order when both streams go to one place.
+        with suppress(OSError):  # That may be what there is to say.
+            print(end="", flush=True)  # Keeps the order when both streams go to one place.
         print(printable(text), file=sys.stderr, flush=True)
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, BadParameter, Option
 
 from amvl.cli import options, output, progress, stores
+from amvl.signals import interruptible
 
 
 def export(
@@ -20,7 +21,11 @@ def export(
     """Write memories as JSON Lines, which `amvl import` reads back with nothing lost."""
     if file == "-" and as_json:
         raise BadParameter("--json and - both need stdout")
-    with stores.open_existing(target) as store, progress.bar("Exporting") as advance:
+    with (
+        interruptible(),
+        stores.open_existing(target) as store,
+        progress.bar("Exporting") as advance,
+    ):
         destination = sys.stdout.buffer if file == "-" else file
         count = store.export(destination, scopes=scopes or None, progress=advance)
     if file != "-":
@@ -34,7 +39,9 @@ def backup(
     as_json: options.Json = False,
 ) -> None:
     """Copy a SQLite store, even while it is in use. The copy is a store like any other."""
+    if file == "-":
+        raise BadParameter("a backup cannot go to stdout; `amvl export -` can")
     stores.require(target)
-    with stores.open_existing(target) as store, progress.bar("Backing up"):
+    with interruptible(), stores.open_existing(target) as store, progress.bar("Backing up"):
         store.backup(file)
     output.report({"backup": file}, f"Backed up to {file}.", as_json=as_json)
