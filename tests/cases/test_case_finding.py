@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import permutations
 from typing import Any
 
 import pytest
@@ -186,3 +187,41 @@ def test_the_local_time_zone_changes_nothing(scope: amvl.Scope) -> None:
     assert hit.memory.at.isoformat() == "2025-07-25T02:00:00+00:00"
     assert hit.memory.created_at.tzinfo is UTC
     assert not scope.recall("launch", since=datetime.fromisoformat("2025-07-24T19:01-07:00"))
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ("what did I do on 25 December 2024?", True),
+        ("what happened on 2024-12-25?", True),
+        ("book a restaurant table for 25 December", False),
+    ],
+)
+def test_context_for_a_date(meaningful: amvl.Scope, query: str, found: bool) -> None:
+    meaningful.add("Signed the lease", at=datetime(2024, 12, 25, 9, tzinfo=UTC))
+    assert ("Signed the lease" in meaningful.context(query).text) == found
+
+
+@pytest.mark.parametrize(
+    ("stored", "asked"),
+    [
+        ("host 10.{}.{}.{}:5432", "10.{}.{}.{}"),
+        ("fixed src/m{}/m{}/m{}.py", "/home/me/app/src/m{}/m{}/m{}.py:42"),
+        ("commit e{}b{}c{}d4f0a9e17", "e{}b{}c{}d"),
+    ],
+)
+def test_a_name_is_found_with_more_attached(open_store: Open, stored: str, asked: str) -> None:
+    scope = open_store(embedder="default").scope("a")
+    numbers = list(permutations(range(4), 3))
+    scope.add_many(stored.format(*each) for each in numbers)
+    for each in numbers:
+        assert texts(scope.recall(asked.format(*each), k=1)) == [stored.format(*each)]
+
+
+def test_context_has_the_pins_of_its_time(scope: amvl.Scope, clock: Clock) -> None:
+    scope.add("I live in Lyon", key="home", pinned=True)
+    then = clock.now()
+    clock.advance(days=365)
+    scope.add("I live in Oslo", key="home")
+    assert texts(scope.context("dinner", as_of=then).hits) == ["I live in Lyon"]
+    assert scope.context("dinner", as_of=then - timedelta(days=1)).text == ""

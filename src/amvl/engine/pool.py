@@ -10,7 +10,7 @@ from amvl.engine.presenting import Presenter
 from amvl.engine.request import Found, Request
 from amvl.index.reader import Reader
 from amvl.ranking import relevance
-from amvl.ranking.score import Candidates, Scorer, Scores
+from amvl.ranking.score import Candidates, Scorer, Scores, within
 from amvl.records import Hit, ScoreParts
 from amvl.storage.memories import Stored
 
@@ -122,6 +122,9 @@ class Pool:
         records = candidates.records
         cosines = self._cosines(candidates.numbers, records["scale"])
         passed = self._relevant(cosines, scores.keywords, strict=False)
+        query = self._request.query
+        if query.period and query.is_about_its_period:
+            passed |= within(query.period, records)
         # An answer bears on whatever its question does.
         questions = candidates.ids[passed & (records["asks"] > 0)]
         return passed | np.isin(records["links"][:, 0], questions) if len(questions) else passed

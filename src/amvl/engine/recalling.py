@@ -174,13 +174,11 @@ def _unit(vector: Floats) -> Floats:
 
 def _pins(reader: Reader, presenter: Presenter, request: Request) -> list[Hit]:
     """Pins go in every context, whatever its filter, and whole. They have their own cap."""
-    rows = reader.memories.pinned()
-    as_of = request.as_of
-    return [
-        Hit(presenter.memory(row), 0.0, ScoreParts(), 0.0, row.text)
-        for row in rows
-        if row.is_current(request.now) and (as_of is None or row.at <= as_of)
-    ]
+    rows = [row for row in reader.memories.pinned() if row.is_current(request.now)]
+    if (as_of := request.as_of) is not None:
+        versions = (reader.memories.version_at(r.key, as_of) if r.key else r for r in rows)
+        rows = [row for row in versions if row and row.pinned and row.was_current(as_of)]
+    return [Hit(presenter.memory(row), 0.0, ScoreParts(), 0.0, row.text) for row in rows]
 
 
 def _share(work: Work, scopes_left: int) -> Budget:

@@ -23,6 +23,11 @@ class Query:
     period: dates.Period | None
     asks_when: bool
 
+    @property
+    def is_about_its_period(self) -> bool:
+        """As "what happened on 3 May?" is, and "book a table for 3 May" is not."""
+        return bool(self.period and len({*self.terms} - {*terms.terms(self.period.words)}) <= 1)
+
     @classmethod
     def of(cls, text: str, vector: Floats | None, now: int) -> "Query":
         distinct = dict.fromkeys(terms.terms(text))

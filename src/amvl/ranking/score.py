@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from amvl.arrays import Array, Floats, Ids
+from amvl.arrays import Array, Floats, Ids, Mask
 from amvl.ranking.query import Query
+from amvl.text.dates import Period
 from amvl.text.terms import LOW_BYTE, REFERENCE_LENGTH, WEIGHT_UNIT
 
 CENTRING = 0.7  # Share of the scope's mean vector taken from the query.
@@ -141,10 +142,14 @@ class Scorer:
 
     def _credit_times(self, records: Array, bonus: Floats) -> None:
         if period := self.query.period:
-            elapsed = records["at"] - np.array(period.starts)[:, None]
-            bonus[((elapsed >= 0) & (elapsed < period.length)).any(axis=0)] = DATE
+            bonus[within(period, records)] = DATE
         if self.query.asks_when:
             bonus += np.float32(WHEN) * records["mentions_time"]
+
+
+def within(period: Period, records: Array) -> Mask:
+    elapsed = records["at"] - np.array(period.starts)[:, None]
+    return np.asarray(((elapsed >= 0) & (elapsed < period.length)).any(axis=0))
 
 
 def _borrowed(ids: Ids, records: Array, evidence: Floats) -> Floats:

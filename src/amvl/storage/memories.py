@@ -67,6 +67,9 @@ class Stored:
     def is_current(self, now: int) -> bool:
         return self.worth.seat != Seat.PAST and (self.ends_at is None or self.ends_at > now)
 
+    def was_current(self, then: int) -> bool:
+        return self.at <= then and (self.ends_at is None or self.ends_at > then)
+
 
 _WORTH = [field.name for field in fields(Worth)]
 _REST = [field.name for field in fields(Stored)][2:]

@@ -28,6 +28,8 @@ class Period:
 
     starts: list[int]
     length: int
+    words: str
+    """How the query named it."""
 
     def month_terms(self) -> set[int]:
         if self.length > 60 * times.DAY:
@@ -54,7 +56,8 @@ def period(query: str, now: int) -> Period | None:
         this_year = times.to_datetime(now).year
         years = [int(year)] if year else range(this_year - _YEARS_BACK, this_year + 1)
         starts = [timegm((y, month or 1, int(day or 1), 0, 0, 0)) * times.SECOND for y in years]
-        return Period(starts, (1 if day else 31 if month else 365) * times.DAY + _AFTERMATH)
+        days = 1 if day else 31 if month else 365
+        return Period(starts, days * times.DAY + _AFTERMATH, match[0])
     return None
 
 

@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 from hashlib import blake2b
-from itertools import chain
+from itertools import chain, pairwise
 
 import Stemmer
 
@@ -42,6 +42,7 @@ _JOINT = re.compile(r"[-_./:@]")
 _BARE_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 _ASCII_WORDS = bytes(byte if chr(byte).isalnum() else 32 for byte in range(256)).lower()
 _YEAR = re.compile(r"(?:19|20)\d\d")
+_HASH, _SHORT_HASH = re.compile(r"(?=.*\d)(?=.*[a-f])[\da-f]+"), 7  # As git abbreviates one.
 _LONGEST_REMEMBERED = 48
 
 _local = threading.local()  # A stemmer is not thread-safe.
@@ -75,6 +76,14 @@ def _stem(word: str) -> str:
     return str(_local.stem(BASE_FORMS.get(word, word)))
 
 
+def _inner_names(compound: str) -> Iterator[str]:
+    """So that `db.py` or `10.0.0.1` matches whatever folder, line or port is attached to it."""
+    for part in re.split("[:@]", compound):
+        steps = part.split("/")
+        yield from filter(_JOINT.search, steps)
+        yield from map("/".join, pairwise(steps))
+
+
 def _split(chunk: str) -> Iterator[str]:
     for unspaced, compound, suffix in _piece_pattern().findall(_CLITIC.sub("", _fold(chunk))):
         yield from unspaced
@@ -82,7 +91,11 @@ def _split(chunk: str) -> Iterator[str]:
         words = _JOINT.split(compound) if compound else []
         if suffix or (len(words) > 1 and not compound.replace("-", "").isalpha()):
             yield compound + suffix  # ERR-4012, config.yaml and C++ also match as a whole.
+        if len(words) > 2:
+            yield from (part for part in _inner_names(compound) if part != compound)
         for word in words:
+            if len(word) > _SHORT_HASH and _HASH.fullmatch(word):
+                yield _stem(word[:_SHORT_HASH])
             if word not in STOP_WORDS:
                 yield _stem(word)
             if word in TIME_WORDS or _YEAR.fullmatch(word):
