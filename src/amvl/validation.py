@@ -87,6 +87,7 @@ def whole(what: str, value: object, low: int, high: int) -> int:
 def number(what: str, value: object, low: float = -1e300, high: float = 1e300) -> float:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise wrong_type(what, "a number", value)
+    value = value.item() if isinstance(value, np.generic) else value
     if value != value or value < low or not value <= high:
         raise InvalidInput(f"{what} must be between {low:g} and {high:g}")
     return float(value)

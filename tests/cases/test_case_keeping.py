@@ -158,3 +158,24 @@ def test_another_embedder_is_refused_until_reembed(open_store: Open, dim: int) -
     store.reembed(WordEmbedder("other", dim))
     hits = scope.recall(all_texts[-1])
     assert hits.work.pending_vectors == 0 and hits[0].similarity > 0.99
+
+
+def test_a_filter_deletes_only_the_versions_that_match(scope: amvl.Scope, clock: Clock) -> None:
+    scope.add("I live in Lyon", key="home", metadata={"source": "user"})
+    clock.advance(days=1)
+    scope.add("I live on Mars", key="home", metadata={"source": "bad import"})
+    assert scope.delete_where({"source": "bad import"}) == 1
+    assert [(m.text, m.state) for m in scope.list(state=None)] == [("I live in Lyon", "superseded")]
+
+
+@pytest.mark.parametrize("preset", ["paper", "ttl"])
+def test_only_a_saved_policy_deletes(open_store: Open, clock: Clock, preset: str) -> None:
+    store = open_store()
+    store.scope("a").add_many(["old", {"text": "brief", "expires_at": clock.now()}])
+    clock.advance(days=400)
+    with open_store(policy=preset) as other:
+        other.maintain()
+    assert len(list(store.scope("a").list(state=None))) == 2
+    store.set_policy(preset)
+    store.maintain()
+    assert len(list(store.scope("a").list(state=None))) < 2

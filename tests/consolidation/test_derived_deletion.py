@@ -129,3 +129,14 @@ def test_a_fact_goes_with_a_turn_that_the_model_did_not_cite(open_store):
     assert len(made(scope, "fact")) == 1
     scope.delete(ids[1])
     assert made(scope, "fact") == []
+
+
+def test_a_changed_turn_is_read_for_facts_again(open_store, clock):
+    store = open_store(llm=Model(fact("The user lives in Lyon."), fact("Lives in Oslo.")))
+    scope = store.scope("alice")
+    for text in ("I live in Lyon.", "I moved, and live in Oslo now."):
+        turn = say(scope, text)
+        cool(store, clock, days=1)
+    scope.update(turn.id, metadata={"starred": True})
+    store.maintain()
+    assert [m.text for m in made(scope, "fact", "current")] == ["Lives in Oslo."]

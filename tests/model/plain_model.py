@@ -150,10 +150,10 @@ class PlainScope:
         return new
 
     def delete(self, chosen: list[Record], now: datetime) -> None:
-        doomed = set(chosen)
-        for record in chosen:
-            if record.superseded_at is None:
-                doomed.update(self.versions(record))
+        latest = [record for record in chosen if record.superseded_at is None]
+        self.remove({*chosen, *(old for record in latest for old in self.versions(record))}, now)
+
+    def remove(self, doomed: set[Record], now: datetime) -> None:
         self.records = [record for record in self.records if record not in doomed]
         self._follow({record.id for record in doomed}, now)
 

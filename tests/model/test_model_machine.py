@@ -220,7 +220,7 @@ class Machine(RuleBasedStateMachine):
         where, matches = die.choice(FILTERS[:-1])
         chosen = [record for record in self.model.records if matches(record.metadata)]
         assert self.scope.delete_where(where) == len({*chosen} & {*self.model.current(self.now)})
-        self.model.delete(chosen, self.now)
+        self.model.remove({*chosen}, self.now)
 
     @rule(die=dice)
     def feedback(self, die: Random) -> None:

@@ -40,8 +40,9 @@ def of(text: str, ordinary: set[str]) -> set[str]:
 
 
 def _is_ordinary(word: str, ordinary: set[str]) -> bool:
-    known = word in ordinary or word in STOP_WORDS or word in PLEASANTRIES
-    return known or bool(_ORDINARY_ENDING.fullmatch(word))
+    forms = {word, word.removesuffix("s")}  # "Owns a dog", from "I own a dog".
+    known = forms & ordinary or forms & PLEASANTRIES or word in STOP_WORDS
+    return bool(known) or bool(_ORDINARY_ENDING.fullmatch(word))
 
 
 def _mentioned(text: str) -> set[str]:

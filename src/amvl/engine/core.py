@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import TypeVar
 
@@ -33,7 +34,7 @@ class Outdated(Exception):
     """Another handle changed the policy or the embedder while an operation was under way."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Setup:
     """The settings that one operation works under, from start to finish."""
 
@@ -45,6 +46,18 @@ class Setup:
     def confirm(self, generation: int) -> None:
         if generation != self.saved.generation:
             raise Outdated
+
+    @cached_property
+    def for_upkeep(self) -> "Setup":
+        """A handle's own policy may not delete what the saved one would keep."""
+        own, saved = self.policy, Policy.from_json(self.saved.policy)
+        evicts = (own.evict_below, own.decay) == (saved.evict_below, saved.decay)
+        policy = replace(
+            own,
+            evict_below=own.evict_below if evicts else None,
+            ttl_days=own.ttl_days if saved.ttl_days is not None else None,
+        )
+        return replace(self, policy=policy)
 
 
 def dimensions(embedder: Embedder) -> int:

@@ -13,6 +13,11 @@ def made_from(writer: Writer, sources: Sequence[Stored]) -> list[Stored]:
     return [row for row in writer.memories.by_seq(seqs) if row.kind] if seqs else []
 
 
+def sources_of_facts(writer: Writer, row: Stored) -> set[str]:
+    """The ids of every turn behind the facts that were made from this one."""
+    return {id for made in made_from(writer, [row]) if made.kind == "fact" for id in made.parents()}
+
+
 def tidy_after(writer: Writer, gone: Sequence[Stored]) -> None:
     """Unmark what deleted summaries covered, and bring back what deleted facts replaced."""
     endings.uncover(writer, gone)

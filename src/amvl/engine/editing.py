@@ -1,10 +1,12 @@
 """Changing and removing memories."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 from amvl.engine import derived, drafts, endings, listing
 from amvl.engine.core import Engine, Setup
+from amvl.engine.jobs import planning
 from amvl.engine.seating import enforce_caps, has_earned, reseat, seat_on_arrival
 from amvl.engine.writer import Item, Writer, writing
 from amvl.errors import InvalidInput
@@ -30,13 +32,18 @@ def update(engine: Engine, name: str, id: str, changes: dict[str, Any]) -> Store
             )
         with writing(engine, setup, name) as writer:
             row = listing.find(writer.memories, id)
+            turns: set[str] = set()
             if "text" not in changes and given is not None:
                 [vectors] = drafts.embed_passages(setup.vectoriser, [row.text], [given])
             if any(changes.get(part, getattr(row, part)) != getattr(row, part) for part in _WORDS):
+                turns = derived.sources_of_facts(writer, row) | ({id} if engine.llm else set())
                 _remove(writer, [], [row])
                 row = listing.find(writer.memories, id)
                 row.summary = None
             _rewrite(writer, row, changes, vectors)
+            if turns and setup.policy.extract_facts:  # Or an outdated fact would stay current.
+                said = writer.memories.by_id([*turns])
+                planning.queue_facts(writer, sorted(said, key=attrgetter("seq")))
             return row
 
     return engine.run(attempt)
@@ -136,7 +143,8 @@ def delete_where(engine: Engine, name: str, clause: Clause | None) -> int:
             doomed = [(row.seq, row.is_current(writer.now)) for row in found]
             for start in range(0, len(doomed), _DELETE_AT_ONCE):
                 seqs = [seq for seq, _ in doomed[start : start + _DELETE_AT_ONCE]]
-                discard(writer, writer.memories.by_seq(seqs))
+                rows = writer.memories.by_seq(seqs)
+                _remove(writer, rows, rows)
             return sum(current for _, current in doomed)
 
     count = engine.run(attempt)

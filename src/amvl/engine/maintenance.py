@@ -95,7 +95,7 @@ def _tend(
     with engine.database.write(durable=False, wait=wait) as tx:
         if (scope := scopes.lock(tx, name)) is None:
             return 0
-        with editing(tx, scope, setup, now) as writer:
+        with editing(tx, scope, setup.for_upkeep, now) as writer:
             if scope.holder == engine.holder:
                 scope.held_until = 0
             held = scope.live + scope.past

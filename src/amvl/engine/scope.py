@@ -122,7 +122,8 @@ class Scope:
 
     def current(self, key: str) -> Memory | None:
         """The memory that holds this key now, if any does."""
-        return listing.current(self._engine, self._name, validation.name("key", key))
+        named = validation.label("key", key) or validation.name("key", key)
+        return listing.current(self._engine, self._name, named)
 
     def update(
         self,
