@@ -177,5 +177,5 @@ def test_only_a_saved_policy_deletes(open_store: Open, clock: Clock, preset: str
         other.maintain()
     assert len(list(store.scope("a").list(state=None))) == 2
     store.set_policy(preset)
-    store.maintain()
+    open_store(policy="default").maintain()
     assert len(list(store.scope("a").list(state=None))) < 2

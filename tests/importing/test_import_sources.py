@@ -181,6 +181,8 @@ def _chats(*openings):
     [
         ("a.csv", _log(1, 2, 2), _log(2, 2, 3), (3, 1)),
         ("a.csv", _log(2, 1), _log(3, 2, 1), (2, 1)),
+        ("a.csv", _log(1, 2, 1), _log(1, 1, 1), (3, 1)),
+        ("a.md", "---\nproject: a\n---\nApproved.", "---\nproject: b\n---\nApproved.", (1, 1)),
         ("a.jsonl", _chats("b"), _chats("a", "b", "c"), (2, 4)),
         ("a.md", "---\nupdated: 1\n---\nTea.", "---\nupdated: 2\n---\nTea.\n\nRain.", (1, 1)),
     ],
@@ -203,6 +205,7 @@ def test_a_memory_that_mem0_changed_replaces_the_old_one(store, load):
         (",Text,Type,Source\n1,Tea,fact,user\n", ["Tea"]),
         ('Note,"Due\nday",topic\nMilk,Monday,food\n', ["Milk"]),
         ("Name,Role,Note\nAnn,Developer,Prefers Rust\n", ["Prefers Rust"]),
+        ("Role,Content\ndeveloper,Be terse\nuser,Hi\n", ["Hi"]),
         ("text\nEarns 1,500 a month, net\n", ["Earns 1,500 a month, net"]),
     ],
 )
@@ -210,11 +213,16 @@ def test_cells_that_look_like_something_else(store, load, content, found):
     assert (load("a.csv", content).skipped, texts(store)) == (0, found)
 
 
+def test_a_title_as_wide_as_the_header(store, load):
+    load("a.csv", "Customer notes, March 2024\nnote,customer\nLikes tea,Bob\n")
+    assert texts(store) == ["Likes tea"]
+
+
 def test_a_note_with_only_front_matter(store, load):
-    load("Dentist.md", "---\nphone: 555 1234\ntags: [health, 'to do']\n---\n")
+    load("Dentist.md", "---\nphone: 555 1234\ntags: [health, 'due, soon']\n---\n")
     [memory] = memories(store)
     assert memory.text.startswith("Dentist\nphone: 555 1234")
-    assert memory.metadata["tags"] == ["health", "to do"]
+    assert memory.metadata["tags"] == ["health", "due, soon"]
 
 
 def test_a_chat_export_within_a_folder_of_notes(store, tmp_path):

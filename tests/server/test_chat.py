@@ -347,11 +347,22 @@ def test_a_repeat_stays_when_the_client_rewrites_replies(chat):
     assert chat.stored()[::2] == ["Start", "yes", "yes", "yes"]
 
 
-def test_a_regeneration_is_not_shown_the_rejected_reply(chat):
+def test_a_regeneration_is_not_shown_the_rejected_reply(chat, clock):
     chat.upstream.script(Text("Your cat is called Rex"))
     for _ in range(2):
         chat.say(user(QUESTION))
     assert chat.sent() == [user(QUESTION)]
+    clock.advance(days=3)
+    chat.say(user(QUESTION))
+    assert "Rex" in chat.sent()[0]["content"]
+
+
+@pytest.mark.parametrize("texts", [("One", "Two"), ("yes", "yes")])
+def test_a_turn_that_got_no_reply_is_not_doubled_by_the_next(chat, texts):
+    chat.upstream.script(Text(""), Text("Both"))
+    chat.say(user(texts[0]))
+    chat.say(*map(user, texts))
+    assert (chat.stored(), len(chat.conversations())) == ([*texts, "Both"], 1)
 
 
 def test_the_first_turn_of_a_trimmed_chat_is_not_injected(chat):

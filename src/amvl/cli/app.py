@@ -129,7 +129,10 @@ def _dispatch(arguments: list[str]) -> int:
 
 def _refuse_repeats(command: Any, context: Any, arguments: list[str]) -> None:
     """The last would win, and so a delete could reach more than was meant."""
-    *_, given = command.make_parser(context).parse_args(arguments)
+    try:
+        *_, given = command.make_parser(context).parse_args(arguments)
+    except _UsageError:
+        return  # The command will say so, with its own usage.
     for option in given:
         if option.opts[0] in _SELECTING and not option.multiple and given.count(option) > 1:
             raise _UsageError(f"{option.opts[0]} can be given only once")

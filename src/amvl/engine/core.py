@@ -49,15 +49,10 @@ class Setup:
 
     @cached_property
     def for_upkeep(self) -> "Setup":
-        """A handle's own policy may not delete what the saved one would keep."""
-        own, saved = self.policy, Policy.from_json(self.saved.policy)
-        evicts = (own.evict_below, own.decay) == (saved.evict_below, saved.decay)
-        policy = replace(
-            own,
-            evict_below=own.evict_below if evicts else None,
-            ttl_days=own.ttl_days if saved.ttl_days is not None else None,
-        )
-        return replace(self, policy=policy)
+        """Only the saved policy says what is deleted. A handle's own may be just for a look."""
+        saved = Policy.from_json(self.saved.policy)
+        deletes = any(p.evict_below or p.ttl_days for p in (self.policy, saved))
+        return replace(self, policy=saved) if deletes else self
 
 
 def dimensions(embedder: Embedder) -> int:

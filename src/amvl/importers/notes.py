@@ -18,6 +18,9 @@ _RULE = re.compile(r"[-=*_]{3,}")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
 _FIELD = re.compile(r"(\w[\w -]*):(?:\s+(.*))?")
 _LIST = re.compile(r"\[([^\[\]]*)\]")
+_ITEM = re.compile(r"""\"[^"]*"|'[^']*'|[^,\s][^,]*""")
+_SAVED_AT = re.compile("updated|modified|lastmod|edited", re.IGNORECASE)
+"""Fields that an editor changes at every save."""
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _FRONT_LINES = 200
 _PARAGRAPH_CHARS = 100_000
@@ -29,13 +32,13 @@ def read(text: TextIO, name: str, hints: Hints) -> Iterator[Found]:
     top = list(islice(lines, _FRONT_LINES))
     fields, used = _front_matter(top)
     at = _date(fields, name, hints)
+    steady = sorted(field for field in fields.items() if not _SAVED_AT.search(field[0]))
     numbered = enumerate(chain(top[used:], lines), used + 1)
     paragraphs = _under_headings(_blocks(numbered))
     bare = [(1, "\n".join([PurePosixPath(name).stem, *top[1 : used - 1]]))] if fields else []
     for number, paragraph in chain([*islice(paragraphs, 1)] or bare, paragraphs):
         arguments = {"text": paragraph, "at": at, "metadata": fields | {"file": name}}
-        # Not by its front matter, which editors change at every save.
-        yield Entry(f"line {number}", arguments, json.dumps(["note", name, paragraph, str(at)]))
+        yield Entry(f"line {number}", arguments, json.dumps([name, steady, paragraph]))
 
 
 def _front_matter(top: list[str]) -> tuple[Json, int]:
@@ -56,7 +59,7 @@ def _front_matter(top: list[str]) -> tuple[Json, int]:
 
 def _value(written: str) -> str | list[str]:
     if items := _LIST.fullmatch(written):
-        return [item.strip("\"' ") for item in items[1].split(",") if item.strip()]
+        return [item.strip("\"' ") for item in _ITEM.findall(items[1])]
     return written.strip("\"'")
 
 

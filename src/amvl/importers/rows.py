@@ -3,9 +3,8 @@
 import json
 import re
 import unicodedata
-from collections import Counter
+from collections import OrderedDict
 from contextlib import suppress
-from datetime import datetime
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
@@ -31,6 +30,7 @@ FIELDS = {
 _SPOKEN_ROLES = ("user", "assistant")
 _UNSPOKEN_ROLES = ("system", "tool", "function")
 _MEM0_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_COUNTED_TURNS = 250_000  # Equal turns of one time that are further apart count as one.
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _ABSENT = ("", "null", "NULL", "None", "NaN", "N/A", "n/a", "#N/A", "\\N", "-")
 _CLOCK = re.compile(r"\d\d?:\d\d")
@@ -67,8 +67,7 @@ class Rows:
         self._texts = text_names(hints)
         self._trails: dict[str, str] = {}
         self._openings: dict[str, str] = {}
-        self._moments: dict[str, tuple[datetime, Counter[str]]] = {}
-        """Each thread's last time, and how often each turn was said then."""
+        self._repeats: OrderedDict[str, int] = OrderedDict()
 
     def text_field(self, record: Json) -> str | None:
         spelled = {plain(name): name for name in reversed(record)}
@@ -81,7 +80,7 @@ class Rows:
         )
         if (
             role in _UNSPOKEN_ROLES
-            or (role == "developer" and "content" in record)  # Elsewhere it is someone's job.
+            or (role == "developer" and "content" in map(plain, record))  # Else it is a job.
             or (record.get("tool_calls") and not record.get("content"))
         ):
             return chats.NOT_SPOKEN
@@ -136,13 +135,14 @@ class Rows:
         if thread[1:] == [None, None]:
             # The engine notices a repeat of any other, but only while that is current.
             return arguments["expires_at"] and _digest(said, arguments["metadata"])
-        if (at := arguments["at"]) is None:
+        if arguments["at"] is None:
             return _digest(self._step(_digest(thread), None), said)
         # Not by its place, which differs in a later export of the last month, say.
-        moment, counts = self._moments.get(name := _digest(thread), (at, Counter()))
-        self._moments[name] = at, (counts := counts if moment == at else Counter())
-        counts[turn := _digest(thread, said)] += 1
-        return _digest(turn, counts[turn])
+        turn = _digest(thread, said)
+        count = self._repeats[turn] = self._repeats.pop(turn, 0) + 1
+        if len(self._repeats) > _COUNTED_TURNS:
+            self._repeats.popitem(last=False)
+        return _digest(turn, count)
 
     def _opening(self, chat: str, said: list[Any]) -> str:
         """Names a conversation by its first turn, and by how many began so before it."""

@@ -34,17 +34,19 @@ def layout(head: str, hints: Hints) -> Layout | None:
     wanted, candidates = set(rows.text_names(hints)), []
     lines = [f"{line}\n" for line in head[:_TITLE_CHARS].split("\n")]
     for delimiter in _DELIMITERS:
-        widths: set[int] = set()  # Of the full rows so far. A like row below one of them is data.
+        # Below a full row, one as wide is data, unless only the first is spaced as a title is.
+        full: set[tuple[int, bool]] = set()
         for above in range(min(len(lines), _TITLE_LINES)):
             parsed = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True)
-            names = [" ".join(cell.split()) for cell in next(parsed)]
+            names = [cell.strip() for cell in next(parsed)]
             plain = set(map(rows.plain, names))
             known = plain & (wanted | _OTHER_NAMES)
-            if known & wanted and (len(names) not in widths or known == plain):
+            shape = (len(names), f"{delimiter} " in lines[above])
+            if known & wanted and (known == plain or full.isdisjoint({shape, (len(names), False)})):
                 table = Layout(above, parsed.line_num, delimiter, names)
                 candidates.append(((-len(known), above, -len(names)), table))
             if len(names) > 1 and all(names[1:]):
-                widths.add(len(names))
+                full.add(shape)
     return min(candidates, key=lambda each: each[0])[1] if candidates else None
 
 

@@ -61,8 +61,11 @@ def next_scope_id(tx: Transaction) -> int:
 
 
 def writes_so_far(tx: Transaction) -> str:
-    """Changes with each add or correction, but not with maintenance."""
-    [counts] = tx.rows("SELECT SUM(next_entry), (SELECT COUNT(*) FROM revisions) FROM scopes")
+    """Changes with each add, correction, delete or new key, but not as memories cool or expire."""
+    [counts] = tx.rows(
+        """SELECT SUM(next_entry), SUM(live + past),
+        (SELECT COUNT(*) FROM revisions), (SELECT COUNT(*) FROM api_keys) FROM scopes"""
+    )
     return str([get(tx, LAST_SCOPE), *counts])
 
 

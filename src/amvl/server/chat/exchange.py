@@ -48,7 +48,7 @@ def prepare(caller: Caller, raw: bytes, conversation: str | None, settings: Sett
     block = scope.context(
         _query(said),
         max_tokens=max(1, settings.chat_tokens - _PREAMBLE_TOKENS),
-        where=remembering.unseen(asked, shown),
+        where=remembering.unseen(scope, asked, shown),
         learn=bool(new) and not caller.read_only,  # Once, not at each step of a tool loop.
     )
     body["messages"] = messages.with_memories(kept, block.text)

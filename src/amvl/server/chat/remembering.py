@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
-from itertools import takewhile
+from itertools import accumulate, takewhile
 
 from amvl import limits
 from amvl.engine.options import Where
@@ -34,30 +34,34 @@ class Asked:
     new: list[Turn]
 
     @cached_property
-    def mark(self) -> str:
-        """The same for a retry or a regeneration."""
-        return digest(self.conversation or "", *(turn.mark for turn in (*self.earlier, *self.new)))
+    def marks(self) -> list[str]:
+        """Of this request, and before it of those that it extends because they got no reply."""
+        whole = digest(self.conversation or "", *(turn.mark for turn in self.earlier))
+        marks = list(accumulate((turn.mark for turn in self.new), digest, initial=whole))
+        return marks[1:][-_COMPARED_TURNS:] or marks
 
 
-def unseen(asked: Asked, shown: Sequence[Turn]) -> Where:
+def unseen(scope: Scope, asked: Asked, shown: Sequence[Turn]) -> Where | None:
     """A filter that leaves out what the prompt holds already, and replies that were rejected."""
-    marks = [turn.mark for turn in shown[-(limits.FILTER_VALUES - 1) :]]
-    return {TURN: {"$nin": marks}, REQUEST: {"$ne": asked.mark}}
+    tried = _first_tries(scope, asked, asked.conversation, however_old=bool(asked.earlier))
+    marks = [*(turn.mark for turn in shown), *(memory.metadata.get(TURN) for memory in tried)]
+    return {TURN: {"$nin": marks[-limits.FILTER_VALUES :]}} if marks else None
 
 
 def remember(scope: Scope, asked: Asked, reply: Turn | None) -> None:
-    if added := [*asked.new, reply] if reply else asked.new:
+    if added := [*asked.new, reply] if reply else [*asked.new]:
         # A retry may finish together with its first try, and has to see what that stored.
-        with _LOCKS[hash((scope.name, asked.mark)) % len(_LOCKS)]:
+        with _LOCKS[hash((scope.name, asked.marks[0])) % len(_LOCKS)]:
             _store(scope, asked, added)
 
 
 def _store(scope: Scope, asked: Asked, added: list[Turn]) -> None:
     continued = _continued(scope, asked)
     conversation = asked.conversation or continued
-    if tried := _first_try(scope, asked, conversation, however_old=continued is not None):
-        conversation, stored = tried[0].conversation, {m.metadata.get(TURN) for m in tried}
-        added = [turn for turn in added if turn.mark not in stored]
+    for memory in _first_tries(scope, asked, conversation, however_old=continued is not None):
+        conversation = memory.conversation
+        if stored := [turn for turn in added if turn.mark == memory.metadata.get(TURN)]:
+            added.remove(stored[0])
     conversation = conversation or f"chat-{os.urandom(8).hex()}"
     scope.add_many(
         (
@@ -65,7 +69,7 @@ def _store(scope: Scope, asked: Asked, added: list[Turn]) -> None:
                 "text": turn.text[: limits.TEXT_CHARS],
                 "speaker": turn.role,
                 "conversation": conversation,
-                "metadata": {TURN: turn.mark, REQUEST: asked.mark},
+                "metadata": {TURN: turn.mark, REQUEST: asked.marks[-1]},
             }
             for turn in added
         ),
@@ -89,17 +93,17 @@ def _continued(scope: Scope, asked: Asked) -> str | None:
     return best if held and 2 * len(held[best]) >= len(wanted) else None
 
 
-def _first_try(
+def _first_tries(
     scope: Scope, asked: Asked, conversation: str | None, *, however_old: bool
 ) -> list[Memory]:
     """What this request stored before, newest first. Nothing if its conversation has gone on."""
     tried = [
         memory
-        for memory in _latest(scope, {REQUEST: asked.mark})
+        for memory in _latest(scope, {REQUEST: {"$in": asked.marks}})
         if conversation in (None, memory.conversation)
     ]
     if not tried or not (however_old or scope.now() - tried[0].at < _RETRY):
         return []
     own = [memory for memory in tried if memory.conversation == tried[0].conversation]
     recent = [m for m in _latest(scope, None) if m.conversation == tried[0].conversation]
-    return list(takewhile(lambda m: m.metadata.get(REQUEST) == asked.mark, recent or own))
+    return list(takewhile(lambda m: m.metadata.get(REQUEST) in asked.marks, recent or own))
