@@ -3,6 +3,8 @@
 import os
 import re
 
+from amvl.errors import InvalidInput
+
 
 def default() -> str:
     if named := os.environ.get("AMVL_STORE"):
@@ -11,6 +13,12 @@ def default() -> str:
     import platformdirs
 
     return str(platformdirs.user_data_path("amvl", False) / "memory.db")
+
+
+def refuse_url(name: str) -> None:
+    """Where a file is wanted. The message leaves it out, since it may hold a password."""
+    if is_url(name):
+        raise InvalidInput("give a file's path, not a URL; `amvl copy` moves a whole store")
 
 
 def is_url(target: str) -> bool:

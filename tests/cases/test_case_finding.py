@@ -225,3 +225,21 @@ def test_context_has_the_pins_of_its_time(scope: amvl.Scope, clock: Clock) -> No
     scope.add("I live in Oslo", key="home")
     assert texts(scope.context("dinner", as_of=then).hits) == ["I live in Lyon"]
     assert scope.context("dinner", as_of=then - timedelta(days=1)).text == ""
+
+
+@pytest.mark.parametrize("operator", ["$lt", "$lte", "$gt", "$gte"])
+def test_a_broad_range_over_texts_that_begin_alike(scope: amvl.Scope, operator: str) -> None:
+    start = datetime(2025, 6, 1, tzinfo=UTC)
+    stamps = [(start + timedelta(seconds=n)).isoformat() for n in range(3000)]
+    scope.add_many(
+        {"text": t, "metadata": {"ts": ts}} for t, ts in zip(filler(3000), stamps, strict=True)
+    )
+    bound = stamps[300] if operator.startswith("$lt") else stamps[-300]
+    found = scope.recall("anything", k=10, where={"ts": {operator: bound}}, budget=512)
+    assert (len(found), found.work.filter_settled) == (10, True)
+
+
+def test_long_memories_do_not_take_every_place(scope: amvl.Scope) -> None:
+    nights = " ".join(f"The hotel in Paris is booked for night {n}." for n in range(4000))
+    scope.add_many([*(f"{nights} {n}" for n in range(3)), *(f"note {n}" for n in range(300))])
+    assert len(scope.recall("hotel in Paris booked", k=100)) == 100

@@ -179,3 +179,18 @@ def test_only_a_saved_policy_deletes(open_store: Open, clock: Clock, preset: str
     store.set_policy(preset)
     open_store(policy="default").maintain()
     assert len(list(store.scope("a").list(state=None))) < 2
+
+
+def test_many_refused_texts_do_not_hold_up_the_rest(open_store: Open) -> None:
+    class Choosy(WordEmbedder):
+        def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+            if any("refused" in text for text in texts):
+                raise RuntimeError("not this one")
+            return super().embed(texts)
+
+    store = open_store(embedder=Choosy())
+    store.scope("a").add_many([*(f"refused {n}" for n in range(30)), "tea"], embed_later=True)
+    with pytest.raises(amvl.EmbeddingError, match="30 memories still have no vectors"):
+        store.reembed()
+    with pytest.raises(amvl.EmbedderMismatch):
+        open_store(embedder=None).reembed()

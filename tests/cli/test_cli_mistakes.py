@@ -96,3 +96,20 @@ def test_a_repeated_filter_is_refused(cli):
     assert (result.status, "--where can be given only once" in result.err) == (2, True)
     assert cli("erase", "--scope", "a", "--scope", "default").status == 2
     assert cli.texts() == ["tea"]
+
+
+@pytest.mark.parametrize("command", ["backup", "export", "import", "list"])
+def test_a_misplaced_url_is_not_repeated(cli, command):
+    cli.add("tea")
+    result = cli(command, "postgresql://app:hunter2@127.0.0.1/db")
+    assert (result.status > 0, "URL" in result.err, "hunter2" in result.err) == (True, True, False)
+
+
+def test_reading_leaves_an_empty_database_empty(cli, cluster):
+    url = cluster.new_database()
+    for command in (["check", "--store", url], ["copy", url, url]):
+        result = cli(*command)
+        assert (result.status, "there is no store at" in result.err) == (1, True)
+    cli.add("tea", "--store", url, "--policy", "lru")
+    assert cli.texts("--store", url) == ["tea"]
+    cluster.drop_database(url)

@@ -140,3 +140,16 @@ def test_a_changed_turn_is_read_for_facts_again(open_store, clock):
     scope.update(turn.id, metadata={"starred": True})
     store.maintain()
     assert [m.text for m in made(scope, "fact", "current")] == ["Lives in Oslo."]
+
+
+@each_kind
+def test_a_filter_that_hides_a_source_hides_what_was_made_from_it(open_store, clock, kind):
+    policy, _ = KINDS[kind]
+    reply = FAITHFUL if kind == "summary" else fact(f"Marta went to {CANARY}.", turns=(1, 2))
+    store = open_store(policy=policy, llm=Model(reply))
+    journey(scope := store.scope("alice"))
+    cool(store, clock)
+    assert [m.metadata for m in made(scope, kind)] == [{}]
+    where = {"first": {"$ne": True}}
+    found = [*scope.list(where=where), *(h.memory for h in scope.recall(CANARY, where=where))]
+    assert {m.text for m in found} == {*TURNS[1:]}

@@ -107,6 +107,34 @@ def test_add_pin_edit_history_delete(page, served):
     assert scope.stats().count == 0
 
 
+def test_big_numbers_and_line_endings_survive(page, served):
+    scope = served.store.scope("default")
+    id = scope.add("one\r\ntwo", metadata={"n": 2**53 + 1}).id
+    enter(page, "API key", served.key)
+    dialog, rows = page.get_by_role("dialog"), page.locator("#memories")
+    click(page, "Browse")
+    click(rows, "Edit")
+    dialog.get_by_label("Text").fill("one\nthree")
+    click(dialog, "Save")
+    expect(rows).to_contain_text("three")
+    assert scope.get(id).text == "one\r\nthree"
+    click(rows, "History")
+    expect(dialog).to_contain_text('{"n":9007199254740993}')
+
+
+def is_patch(response):
+    return response.request.method == "PATCH"
+
+
+def test_any_change_warns_once_eviction_is_on(page, served):
+    enter(page, "API key", served.key)
+    click(page, "Policy")
+    page.locator("[name=initial_value]").fill("0.05")
+    served.store.set_policy(served.store.policy.changed({"evict_below": 0.1}))
+    click(page, "Save changes")
+    expect(page.get_by_role("dialog")).to_contain_text("deletes memories")
+
+
 def test_policy_sends_only_changes_and_warns_of_deletion(page, served):
     enter(page, "API key", served.key)
     click(page, "Policy")
@@ -117,7 +145,7 @@ def test_policy_sends_only_changes_and_warns_of_deletion(page, served):
     page.locator("[name=ttl_days]").fill("90")
     click(page, "Save changes")
     assert served.store.policy.ttl_days is None
-    with page.expect_response("**/v1/policy") as reply:
+    with page.expect_response(is_patch) as reply:
         click(page, "Save and allow deletion")
     assert reply.value.request.post_data_json == {"changes": {"ttl_days": 90}}
     assert served.store.policy.ttl_days == 90
@@ -133,7 +161,7 @@ def test_every_policy_field_is_grouped_and_explained(page, served):
     assert all(fields.all_text_contents())
     page.locator("[name=summaries]").select_option("extractive")
     page.locator("[name=p99_target_ms]").fill("20")
-    with page.expect_response("**/v1/policy"):
+    with page.expect_response(is_patch):
         click(page, "Save changes")
     assert (served.store.policy.summaries, served.store.policy.p99_target_ms) == ("extractive", 20)
 

@@ -20,7 +20,7 @@ TEXTS = [
     "é",
     "🎉",
     "\uffff",
-    *("x" * n + c for n in (7, 70) for c in "ab"),
+    *("x" * n + c for n in (6, 7, 14, 15, 22, 23, 70) for c in "ab"),
 ]
 OTHERS = [None, True, False, [], [1], [1.0], [True], {"k": 1, "j": 2}, {"j": 2, "k": 1}]
 VALUES: list[Any] = [*NUMBERS, *TEXTS, *OTHERS]

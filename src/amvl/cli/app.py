@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import amvl
+from amvl import location
 from amvl.cli import INTERRUPTED, output
 from amvl.errors import Error
 
@@ -122,7 +123,10 @@ def _dispatch(arguments: list[str]) -> int:
         return stop.exit_code
     except _UsageError as error:
         error.show(message := io.StringIO())  # It may quote what was typed.
-        output.note(message.getvalue().rstrip())
+        text = message.getvalue().rstrip()
+        for url in filter(location.is_url, arguments):  # It may hold a password.
+            text = text.replace(url, "[a URL]")
+        output.note(text)
         return MISUSED
     return 0
 

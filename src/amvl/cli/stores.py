@@ -9,7 +9,6 @@ from typing import Any
 import amvl
 from amvl import location
 from amvl.cli import output, parsing
-from amvl.errors import StorageError
 
 
 def locate(target: str | None) -> str:
@@ -18,6 +17,7 @@ def locate(target: str | None) -> str:
 
 
 def is_missing(target: str | None) -> bool:
+    """Of a file. A URL is never taken for an empty store: `require` refuses it."""
     named = locate(target)
     if location.is_url(named):
         return False
@@ -26,8 +26,12 @@ def is_missing(target: str | None) -> bool:
 
 
 def require(target: str | None) -> None:
-    if is_missing(target):
-        raise StorageError(f"there is no store at {locate(target)}; `amvl add` makes one")
+    from amvl.storage import database, drivers
+
+    if location.is_url(named := locate(target)):
+        drivers.connect(named, create=False).close()
+    elif is_missing(target):
+        raise database.NoStore(named)
 
 
 def open_or_create(
@@ -70,7 +74,11 @@ def note_nothing(target: str | None, scopes: Sequence[str], finding: str) -> Non
 
 
 def _saved_policy(target: str | None) -> "amvl.Policy":
-    if is_missing(target):
+    from amvl.storage.database import NoStore
+
+    try:
+        require(target)
+    except NoStore:
         return amvl.Policy()
     with amvl.open(target) as store:
         return store.policy

@@ -19,6 +19,7 @@ from amvl.storage.schema import slot_range
 
 _AT_ONCE = 1024
 _FAILURES_IN_A_ROW = 4
+_TRIAL = "A text to show that the embedder works."
 
 
 class Stalled(EmbeddingError):
@@ -41,6 +42,14 @@ def _embed(vectoriser: Vectoriser, rows: list[Stored]) -> dict[int, list[bytes]]
             if (failures := failures + 1) == _FAILURES_IN_A_ROW:
                 break
     return made
+
+
+def _works(vectoriser: Vectoriser) -> bool:
+    """Tells a run of refused texts from an outage."""
+    with suppress(EmbeddingError):
+        vectoriser.embed([_TRIAL])
+        return True
+    return False
 
 
 def _fill(
@@ -93,16 +102,17 @@ def some(engine: Engine, setup: Setup, name: str, count: int, *, wait: bool) -> 
 
 def run(engine: Engine, progress: Callable[[int], None]) -> int:
     """Embed all that is pending, and return how many. Raises `Stalled` if any is left."""
-    if not engine.refresh().vectoriser.available:
-        return 0
-    total = 0
+    vectoriser, total = engine.refresh().vectoriser, 0
     with engine.database.read() as tx:
         names = scopes.with_pending(tx)
+    if names and not vectoriser.available:
+        vectoriser.embedder()  # Raises, with what to do about it.
     for name in names:
         after, fruitless = 0, 0
         while fruitless < _FAILURES_IN_A_ROW:
             done, after = engine.run(partial(_fill, engine, name, after, _AT_ONCE, True))
-            total, fruitless = total + done, 0 if done else fruitless + 1
+            total += done
+            fruitless = 0 if done or not after or _works(engine.setup.vectoriser) else fruitless + 1
             progress(done)
             if not after:
                 break
@@ -119,7 +129,7 @@ def switch(engine: Engine, embedder: Embedder) -> None:
     if (embedder.name, dim) == (known.embedder, known.dim):  # Resuming an interrupted switch.
         engine.adopt(known, Vectoriser(known, embedder))
         return
-    embedding.embed(embedder, ["A first text, to show that the embedder works."])
+    embedding.embed(embedder, [_TRIAL])
     with engine.database.write(whole_store=True) as tx:
         saved = engine.change_settings(tx, embedder=embedder.name, dim=dim)
         for (scope,) in tx.rows("SELECT id FROM scope_names"):

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from amvl import validation
+from amvl import location, validation
 from amvl.engine import archive, maintenance
 from amvl.engine.core import Engine, saved_settings
 from amvl.errors import InvalidInput, StorageError
@@ -83,6 +83,7 @@ def _resolved(target: object) -> Path:
         raise validation.wrong_type("file", "a path", name)
     if not name:
         raise InvalidInput("file is empty; give a path")
+    location.refuse_url(name)
     try:
         return Path(name).expanduser().resolve()
     except (ValueError, RuntimeError) as error:

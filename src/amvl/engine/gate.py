@@ -48,7 +48,13 @@ class Gate:
             seat = value.seat_for(policy, row.worth.seat, value.value_at(policy, row.worth, now))
             if seat < (Seat.WARM if policy.reach == "sample" else Seat.NEW):
                 return False
-        return self.clause is None or self.clause.matches(attributes.fields_of(row))
+        if self.clause is None:
+            return True
+        work, sources = self._reader.work, len(row.parents()) if row.kind else 0
+        if work.rows + sources > work.budget.rows:
+            return False
+        work.rows += sources
+        return attributes.passes(self._reader.memories, self.clause, row)
 
     def narrow(self, most: int) -> list[int] | None:
         """Every entry that could pass, if the typed index shows that there are at most `most`."""

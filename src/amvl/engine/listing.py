@@ -137,7 +137,7 @@ def matching(
         if not rows:
             return
         for row in rows:
-            if clause is None or clause.matches(attributes.fields_of(row)):
+            if clause is None or attributes.passes(memories, clause, row):
                 yield row
         low, high = (low, rows[-1].seq) if backward else (rows[-1].seq, high)
         size = min(2 * size, _LARGEST_READ)

@@ -43,8 +43,9 @@ def step(engine: Engine, now: int, budget: int = SLICE, *, wait: bool, embed: bo
 
 def run_to_end(engine: Engine) -> None:
     engine.setup.vectoriser.resume()
-    with suppress(backfill.Stalled):
-        backfill.run(engine, lambda _: None)
+    if engine.refresh().vectoriser.available:
+        with suppress(backfill.Stalled):
+            backfill.run(engine, lambda _: None)
     now = engine.now()
     while step(engine, now, 16 * SLICE, wait=True, embed=False):
         pass

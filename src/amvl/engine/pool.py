@@ -43,6 +43,11 @@ class Pool:
         self._ids: set[int] = set()
         self._rows: dict[int, Stored | None] = {}
 
+    def second_size(self) -> int:
+        """Of the next shortlist: up to thrice the first, leaving room for a last round of 2k."""
+        spare = self._entry_room - self._reader.work.rows - 2 * self._request.k
+        return self.shortlist_size + min(2 * self.shortlist_size, max(0, spare) // 3)
+
     def add(self, legs: list[list[int]], *, with_neighbours: bool) -> bool:
         """Take in candidates, and the turns around each leg's best. False if none was new."""
         before = len(self._ids)

@@ -51,11 +51,12 @@ def search(reader: Reader, request: Request, presenter: Presenter, watch: Stopwa
         shortlist.scan_postings(lists)
         watch.lap("postings")
         yield shortlist.best(pool.shortlist_size), False
-        yield shortlist.best(3 * pool.shortlist_size), False
+        yield shortlist.best(pool.second_size()), False
         if searches_all and query.vector is not None and not request.relevant_only:
             yield from (([anywhere], False) for anywhere in gate.sweep(2 * request.k))
 
     found: list[Found] = []
+    wanted = min(request.k, eligible)
     for legs, complete in rounds():
         if pool.add(legs, with_neighbours=not complete):
             scored = pool.score()
@@ -63,7 +64,7 @@ def search(reader: Reader, request: Request, presenter: Presenter, watch: Stopwa
             found = pool.pick(*scored)
         if pool.spent:
             reader.work.exhaustive = False
-            reader.work.filter_settled &= gate.clause is None or pool.standing >= request.k
-        if pool.spent or complete or pool.standing >= min(request.k, eligible):
+            reader.work.filter_settled &= pool.standing >= wanted
+        if pool.spent or complete or pool.standing >= wanted:
             break
     return found

@@ -220,7 +220,7 @@ def copy(
     from amvl.storage import copying
 
     validation.function("progress", progress)
-    with closing(connect(source)) as old, closing(connect(target)) as new:
+    with closing(connect(source, create=False)) as old, closing(connect(target)) as new:
         return copying.copy(old, new, progress)
 
 

@@ -56,6 +56,12 @@ def encode(value: Any) -> bytes:
     return prefix + blake2b(whole, digest_size=HASH_BYTES).digest()
 
 
+def more_text(code: bytes) -> bytes:
+    """The 16 bytes of a text that follow its first seven. Empty if there are none."""
+    more = code[8 : -HASH_BYTES - 1] if code.startswith(_TEXT) else b""
+    return more and more[:16].ljust(16, b"\0")
+
+
 def successor(code: bytes) -> bytes:
     """The least byte string above `code`."""
     return code + b"\0"

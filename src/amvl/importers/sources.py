@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, TextIO
 
-from amvl import limits
+from amvl import limits, location
 from amvl.errors import InvalidInput
 from amvl.importers.found import KNOWN_SHAPES, Unreadable
 
@@ -44,6 +44,7 @@ class Listing:
 
 @contextmanager
 def listed(given: str | os.PathLike[str]) -> Iterator[Listing]:
+    location.refuse_url(os.fsdecode(given))
     path = Path(os.path.expanduser(given))  # noqa: PTH111 - Path's raises for an unknown user.
     try:
         listing = _folder(path) if path.is_dir() else _file(path)

@@ -1,8 +1,8 @@
 """Metadata and times, indexed twice.
 
 The typed index finds the few memories that a narrow filter matches. Blocks hold the same values
-by entry id, cut to 16 bytes, so that a broad filter can be tested on thousands of candidates at
-once. Both may let a few too many through; the memory's own row has the last word.
+by entry id, cut to a fixed width, so that a broad filter can be tested on thousands of candidates
+at once. Both may let a few too many through; the memory's own row has the last word.
 """
 
 from collections import defaultdict
@@ -15,7 +15,7 @@ from amvl.filters import codes
 from amvl.filters.clauses import AT, ENDS_AT, AllOf, AnyOf, Beyond, Clause, OneOf
 from amvl.index.shelves import Shelf
 from amvl.storage.database import Transaction
-from amvl.storage.memories import Stored
+from amvl.storage.memories import Memories, Stored
 
 BLOCK_BITS = 9
 VALUE = np.dtype([("offset", "<u2"), ("order", ">u8"), ("hash", ">u8")])
@@ -35,6 +35,26 @@ def fields_of(row: Stored) -> dict[str, Any]:
     return fields
 
 
+def passes(memories: Memories, clause: Clause, row: Stored) -> bool:
+    """The exact test. A summary or a fact repeats its sources, so each of them must pass too."""
+    if not clause.matches(fields_of(row)):
+        return False
+    return not row.kind or all(clause.matches(fields_of(r)) for r in memories.by_id(row.parents()))
+
+
+def continuation(name: str) -> str:
+    """The field whose blocks hold more of this one's texts. Dates differ only after 7 bytes."""
+    return f"{name}\0"
+
+
+def block_values(name: str, code: bytes) -> list[tuple[int, bytes]]:
+    """The fields whose blocks hold this value, each with its 16 bytes."""
+    values = [(codes.field_id(name), code[:8] + code[-codes.HASH_BYTES :])]
+    if more := codes.more_text(code):
+        values.append((codes.field_id(continuation(name)), more))
+    return values
+
+
 def edit(
     tx: Transaction, scope: int, shelf: Shelf, rows: Sequence[Stored], *, remove: bool
 ) -> None:
@@ -46,11 +66,12 @@ def edit(
         for name, value in fields_of(row).items():
             if name is AT and value != at:  # A batch mostly shares one time.
                 at, at_code = value, codes.encode(value)
-            field, code = codes.field_id(name), at_code if name is AT else codes.encode(value)
-            indexed.append((scope, field | shelf, code, row.seq))
-            for entry in entry_ids:
-                offset = (entry % (1 << BLOCK_BITS)).to_bytes(2, "little")
-                blocks[entry >> BLOCK_BITS][field].append(offset + code[:8] + code[-8:])
+            code = at_code if name is AT else codes.encode(value)
+            indexed.append((scope, codes.field_id(name) | shelf, code, row.seq))
+            for field, cut in block_values(name, code):
+                for entry in entry_ids:
+                    offset = (entry % (1 << BLOCK_BITS)).to_bytes(2, "little")
+                    blocks[entry >> BLOCK_BITS][field].append(offset + cut)
     tx.run_many(
         "DELETE FROM attributes WHERE scope = ? AND field = ? AND code = ? AND seq = ?"
         if remove

@@ -6,8 +6,8 @@ import numpy as np
 
 from amvl.arrays import Array, Ids, Mask
 from amvl.filters import codes
-from amvl.filters.clauses import Absent, AllOf, AnyOf, Clause, OneOf
-from amvl.index.attributes import BLOCK_BITS, VALUE
+from amvl.filters.clauses import Absent, AllOf, AnyOf, Beyond, Clause, OneOf
+from amvl.index.attributes import BLOCK_BITS, VALUE, continuation
 from amvl.storage.database import Transaction
 
 
@@ -55,9 +55,11 @@ class Column:
 
 
 def fields_in(clause: Clause) -> list[str]:
-    """The field of each comparison."""
+    """The fields that each comparison reads."""
     if isinstance(clause, AllOf | AnyOf):
         return [field for part in clause.parts for field in fields_in(part)]
+    if isinstance(clause, Beyond) and isinstance(clause.bound, str):
+        return [clause.field, continuation(clause.field)]
     return [clause.field]
 
 
@@ -91,6 +93,18 @@ def may_match(clause: Clause, column: Callable[[str], Column], ids: Ids) -> Mask
         low, high = (_order(code), last) if clause.operator[1] == "g" else (first, _order(code))
         order = values.order.take(ids)
         passed = (order >= low) & (order <= high)
+        if isinstance(clause.bound, str):
+            tied = (order == _order(code)).nonzero()[0]
+            passed[tied] = _breaks_tie(clause, column(continuation(clause.field)), ids.take(tied))
         if not clause.operator.endswith("e"):
             passed &= values.hash.take(ids) != _hash(code)
     return passed
+
+
+def _breaks_tie(clause: Beyond, more: Column, ids: Ids) -> Mask:
+    """For texts that begin as the bound does: whether they may lie on its right side."""
+    bound = codes.more_text(codes.encode(clause.bound))
+    first, second = more.order.take(ids), more.hash.take(ids)
+    beyond = np.greater if clause.operator[1] == "g" else np.less
+    ties = (first == _order(bound)) & ~beyond(_order(bound[8:]), second)
+    return np.asarray(beyond(first, _order(bound)) | ties)

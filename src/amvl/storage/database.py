@@ -21,6 +21,11 @@ LOCK_WAIT_SECONDS = 120.0
 BRIEF_WAIT_SECONDS = 0.02
 
 
+class NoStore(StorageError):
+    def __init__(self, label: str) -> None:
+        super().__init__(f"there is no store at {label}; `amvl add` makes one")
+
+
 class Busy(StorageError):
     """Another writer holds the lock."""
 

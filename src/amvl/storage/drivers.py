@@ -11,7 +11,8 @@ from amvl.storage.sqlite.database import SqliteDatabase
 Target = str | os.PathLike[str] | None
 
 
-def connect(target: Target) -> Database:
+def connect(target: Target, *, create: bool = True) -> Database:
+    """Without `create`, an empty PostgreSQL database is left empty, and raises `NoStore`."""
     if target is None:
         target = location.default()
     if not isinstance(target, str | os.PathLike):
@@ -20,7 +21,7 @@ def connect(target: Target) -> Database:
     if named.startswith(("postgresql://", "postgres://")):
         from amvl.storage.postgres.database import PostgresDatabase
 
-        return PostgresDatabase(named)
+        return PostgresDatabase(named, create=create)
     if location.is_url(named):
         raise InvalidInput("that is not a kind of store; give a file's path or a postgresql:// URL")
     if named in ("", ":memory:"):

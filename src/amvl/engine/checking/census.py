@@ -114,10 +114,11 @@ class Census:
         for row in rows:
             shelf = Shelf.PAST if row.worth.seat == Seat.PAST else Shelf.LIVE
             for name, value in attributes.fields_of(row).items():
-                field, code = codes.field_id(name), codes.encode(value)
-                indexed.append((field | shelf, code, row.seq))
-                order, hashed = int.from_bytes(code[:8]), int.from_bytes(code[-8:])
-                blocked += [(field, entry, order, hashed) for entry in row.entry_ids()]
+                code = codes.encode(value)
+                indexed.append((codes.field_id(name) | shelf, code, row.seq))
+                for field, cut in attributes.block_values(name, code):
+                    halves = int.from_bytes(cut[:8]), int.from_bytes(cut[8:])
+                    blocked += [(field, entry, *halves) for entry in row.entry_ids()]
         self.attributes.add(indexed)
         self.blocks.add_columns(*np.array(blocked, np.uint64).T)
 

@@ -18,6 +18,12 @@ export function takeSignOutReason() {
   return reason ?? "";
 }
 
+/** Keeps the digits of a whole number that is too large for JavaScript, where the browser can. */
+function exactly(_, value, context) {
+  const isTooLarge = Number.isInteger(value) && !Number.isSafeInteger(value);
+  return isTooLarge && JSON.rawJSON ? JSON.rawJSON(context.source) : value;
+}
+
 export async function call(method, path, { query = {}, body, key = savedKey() } = {}) {
   const given = Object.entries(query).filter(([, value]) => value != null);
   const url = given.length ? `${path}?${new URLSearchParams(given)}` : path;
@@ -28,7 +34,7 @@ export async function call(method, path, { query = {}, body, key = savedKey() } 
   } catch {
     throw new Error("The server cannot be reached.");
   }
-  if (response.ok) return response.json();
+  if (response.ok) return JSON.parse(await response.text(), exactly);
   if (response.status === 401) {
     if (key === savedKey()) signOut("That key is no longer accepted. Sign in with another.");
     throw new Error("That key was not accepted. Check it for typing errors, or make a new one.");

@@ -61,6 +61,7 @@ export function editMemory(memory) {
       const changed = Object.keys(inputs).filter((name) => inputs[name].value !== before[name]);
       if (!changed.length) return;
       const changes = Object.fromEntries(changed.map((name) => [name, inputs[name].value]));
+      if (changes.text && memory.text.includes("\r\n")) changes.text = changes.text.replaceAll("\n", "\r\n");
       await write("Saved", "PATCH", pathOf(memory), { body: { scope: memory.scope, ...changes } });
     },
   });

@@ -57,11 +57,12 @@ function togglePin(memory) {
 }
 
 function confirmDelete(memory) {
+  const reach = memory.state === "superseded" ? "Its key's other versions stay." : "Its history is erased too.";
   ask({
     title: "Delete this memory?",
     content: [
       el("p.text", { dir: "auto" }, opening(memory.text)),
-      el("p.muted", {}, "Its history is erased too. This cannot be undone."),
+      el("p.muted", {}, `${reach} This cannot be undone.`),
     ],
     verb: "Delete",
     destructive: true,

@@ -71,20 +71,16 @@ async function save(body) {
 
 const warning = (what) => el("p.error", {}, `${what} This applies to every scope, and cannot be undone.`);
 
-function submit(event) {
-  event.preventDefault();
+async function submit() {
   const changes = edits();
+  const current = await call("GET", "/v1/policy"); // Someone may have changed it since it was drawn.
   const deleting = Object.keys(DELETING_FIELDS).filter((name) => changes[name] != null);
-  // With eviction on, faster decay deletes more.
-  const evicting = saved.evict_below != null && !("evict_below" in changes);
-  if (evicting && Object.keys(changes).some((name) => name in GROUPS.Decay)) deleting.push("evict_below");
-  if (!deleting.length) {
-    save({ changes }).catch((error) => (byId("policy-error").textContent = error.message));
-    return;
-  }
+  // With eviction on, nearly every setting bears on what is deleted.
+  if (current.evict_below != null && !("evict_below" in changes)) deleting.push("evict_below");
+  if (!deleting.length) return save({ changes });
   ask({
     title: "This change deletes memories",
-    content: deleting.map((name) => warning(DELETING_FIELDS[name](changes[name] ?? saved[name]))),
+    content: deleting.map((name) => warning(DELETING_FIELDS[name](changes[name] ?? current[name]))),
     verb: "Save and allow deletion",
     destructive: true,
     action: () => save({ changes }),
@@ -113,7 +109,10 @@ function load() {
 
 export function startPolicy() {
   const form = byId("policy-form");
-  form.onsubmit = submit;
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    submit().catch((error) => (byId("policy-error").textContent = error.message));
+  };
   form.oninput = markEdits;
   form.onreset = () => setTimeout(markEdits); // The event comes before the values go back.
   byId("presets").append("Presets", ...Object.entries(PRESETS).map(presetButton));

@@ -15,7 +15,7 @@ export function opening(text) {
 export function clamped(text, preview = opening(text)) {
   const body = el("p.text", { dir: "auto" }, preview);
   if (preview === text) return body;
-  const more = `Show all ${count(text.length)} characters`;
+  const more = `Show all ${count([...text].length)} characters`;
   const toggle = button(more, flip, ".quiet");
   toggle.ariaExpanded = "false";
 

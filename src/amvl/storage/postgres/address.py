@@ -44,7 +44,8 @@ def parse(url: str) -> Address:
     if given is None or _is_misread(given):
         raise InvalidInput(
             "the PostgreSQL URL is malformed. Its form is postgresql://user:secret@host:5432/db, "
-            "with @, / and % in a part written as %40, %2F and %25"
+            "with @, /, % and a space in a part written as %40, %2F, %25 and %20, and after any ? "
+            "only parameters that libpq knows"
         )
     user, host, port, name = (given.get(part, "") for part in ("user", "host", "port", "dbname"))
     label = f"postgresql://{user and f'{user}@'}{host}{port and f':{port}'}/{name}"

@@ -19,6 +19,7 @@ from amvl.storage.database import (
     LOCK_WAIT_SECONDS,
     Busy,
     KnownScopes,
+    NoStore,
     Transaction,
 )
 from amvl.storage.pool import Pool
@@ -37,14 +38,14 @@ _HAS_VERSION = """SELECT 1 FROM pg_attribute, pg_class c, pg_namespace n
 class PostgresDatabase:
     is_local = False
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, create: bool = True) -> None:
         self._address = address.parse(url)
         self.label = self._address.label
         self._known_scopes = KnownScopes()
         self._paused = (0.0, "")
         self._pool = Pool(self._connect, ("any",), _IDLE_SESSIONS)
         try:
-            self._migrate()
+            self._migrate(create=create)
         except BaseException:
             self.close()
             raise
@@ -121,15 +122,17 @@ class PostgresDatabase:
             raise StorageError(f"{self.label}: its schema '{dialect.SCHEMA}' is not an amvl store")
         return int(tx.rows(f"SELECT version FROM {dialect.SCHEMA}.format")[0][0])
 
-    def _migrate(self) -> None:
+    def _migrate(self, *, create: bool) -> None:
         with self.read() as tx:
             [(server, encoding)] = tx.rows(
                 "SELECT current_setting('server_version_num')::int, getdatabaseencoding()::text"
             )
             if server < _OLDEST_SERVER or encoding != "UTF8":
                 raise StorageError(f"{self.label}: amvl needs PostgreSQL 15 or later, in UTF8")
-            if schema.is_current(self.label, self._format(tx)):
+            if schema.is_current(self.label, found := self._format(tx)):
                 return
+        if not (found or create):
+            raise NoStore(self.label)
         with self.write(whole_store=True) as tx:
             if schema.is_current(self.label, found := self._format(tx)):
                 return
