@@ -333,6 +333,17 @@ def test_a_retry_is_not_doubled_after_history_that_was_never_stored(chat, unseen
     assert chat.stored() == ["One", "ok", "Two", "ok"]
 
 
+@pytest.mark.parametrize("preface", [None, "Let me look."])
+def test_regenerating_a_tool_loop_stores_the_question_once(chat, preface):
+    question = user("Weather?")
+    steps = [assistant(preface), {"role": "tool", "tool_call_id": "call-1", "content": "rain"}]
+    for answer in ("Rain.", "Sun."):
+        chat.upstream.script(ToolCall("weather", {}), Text(answer))
+        chat.create(question)
+        chat.say(question, *steps)
+    assert (chat.stored(), len(chat.conversations())) == (["Weather?", "Rain.", "Sun."], 1)
+
+
 def test_a_repeat_stays_when_the_client_sends_no_history(chat):
     for text in ("yes", "no", "yes"):
         chat.say(user(text), extra_headers={"X-AMVL-Conversation": "c1"})

@@ -50,8 +50,9 @@ class Gate:
                 return False
         if self.clause is None:
             return True
-        work, sources = self._reader.work, len(row.parents()) if row.kind else 0
+        work, sources = self._reader.work, len(attributes.sources_to_test(self.clause, row))
         if work.rows + sources > work.budget.rows:
+            work.exhaustive = False
             return False
         work.rows += sources
         return attributes.passes(self._reader.memories, self.clause, row)

@@ -89,6 +89,13 @@ def all_of(*clauses: Clause | None) -> Clause | None:
     return AllOf(tuple(parts)) if len(parts) > 1 else next(iter(parts), None)
 
 
+def negates(clause: Clause) -> bool:
+    """Whether it can be passed by lacking a field."""
+    if isinstance(clause, AllOf | AnyOf):
+        return any(map(negates, clause.parts))
+    return isinstance(clause, OneOf) and clause.negated
+
+
 def not_ended(moment: int) -> Clause:
     return AnyOf((Absent(ENDS_AT), Beyond(ENDS_AT, "$gt", moment)))
 

@@ -19,8 +19,8 @@ _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
 _FIELD = re.compile(r"(\w[\w -]*):(?:\s+(.*))?")
 _LIST = re.compile(r"\[([^\[\]]*)\]")
 _ITEM = re.compile(r"""\"[^"]*"|'[^']*'|[^,\s][^,]*""")
-_SAVED_AT = re.compile("updated|modified|lastmod|edited", re.IGNORECASE)
-"""Fields that an editor changes at every save."""
+_CHANGING = re.compile("updated|modified|lastmod|edited|tags|aliases", re.IGNORECASE)
+"""Fields that change while the note stays the same one."""
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _FRONT_LINES = 200
 _PARAGRAPH_CHARS = 100_000
@@ -32,7 +32,7 @@ def read(text: TextIO, name: str, hints: Hints) -> Iterator[Found]:
     top = list(islice(lines, _FRONT_LINES))
     fields, used = _front_matter(top)
     at = _date(fields, name, hints)
-    steady = sorted(field for field in fields.items() if not _SAVED_AT.search(field[0]))
+    steady = sorted(field for field in fields.items() if not _CHANGING.search(field[0]))
     numbered = enumerate(chain(top[used:], lines), used + 1)
     paragraphs = _under_headings(_blocks(numbered))
     bare = [(1, "\n".join([PurePosixPath(name).stem, *top[1 : used - 1]]))] if fields else []

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from amvl.filters import codes
-from amvl.filters.clauses import AT, ENDS_AT, AllOf, AnyOf, Beyond, Clause, OneOf
+from amvl.filters.clauses import AT, ENDS_AT, AllOf, AnyOf, Beyond, Clause, OneOf, negates
 from amvl.index.shelves import Shelf
 from amvl.storage.database import Transaction
 from amvl.storage.memories import Memories, Stored
@@ -35,11 +35,17 @@ def fields_of(row: Stored) -> dict[str, Any]:
     return fields
 
 
+def sources_to_test(clause: Clause, row: Stored) -> tuple[str, ...]:
+    """A summary or a fact repeats its sources' words, but has only the fields that they share."""
+    return row.parents() if row.kind and negates(clause) else ()
+
+
 def passes(memories: Memories, clause: Clause, row: Stored) -> bool:
-    """The exact test. A summary or a fact repeats its sources, so each of them must pass too."""
+    """The exact test."""
     if not clause.matches(fields_of(row)):
         return False
-    return not row.kind or all(clause.matches(fields_of(r)) for r in memories.by_id(row.parents()))
+    ids = sources_to_test(clause, row)
+    return not ids or all(clause.matches(fields_of(source)) for source in memories.by_id(ids))
 
 
 def continuation(name: str) -> str:

@@ -35,10 +35,15 @@ class Asked:
 
     @cached_property
     def marks(self) -> list[str]:
-        """Of this request, and before it of those that it extends because they got no reply."""
-        whole = digest(self.conversation or "", *(turn.mark for turn in self.earlier))
-        marks = list(accumulate((turn.mark for turn in self.new), digest, initial=whole))
-        return marks[1:][-_COMPARED_TURNS:] or marks
+        """The last is this request's, and that of each step of its tool loop.
+
+        The others are of requests that it extends, because they got no reply.
+        """
+        turns = [*self.earlier, *self.new]
+        while turns and turns[-1].role != "user":
+            turns.pop()
+        marks = accumulate((turn.mark for turn in turns), digest, initial=self.conversation or "")
+        return [*marks][-min(len(self.new) or 1, _COMPARED_TURNS) :]
 
 
 def unseen(scope: Scope, asked: Asked, shown: Sequence[Turn]) -> Where | None:
