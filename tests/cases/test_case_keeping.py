@@ -194,3 +194,12 @@ def test_many_refused_texts_do_not_hold_up_the_rest(open_store: Open) -> None:
         store.reembed()
     with pytest.raises(amvl.EmbedderMismatch):
         open_store(embedder=None).reembed()
+
+
+def test_repeats_cannot_take_depends_on_past_its_limit(
+    scope: amvl.Scope, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr("amvl.limits.DEPENDENCIES", 2)
+    parents = scope.add_many(["one", "two", "three"])
+    found = [scope.add("tea", depends_on=[id]).depends_on for id in parents]
+    assert [len(ids) for ids in found] == [1, 2, 0]

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from amvl import limits
 from amvl.engine import drafts, endings
 from amvl.engine.core import Engine, Setup
 from amvl.engine.drafts import Draft
@@ -109,7 +110,7 @@ class Adder:
             drafts.digest(draft.identity()) if draft.key is draft.conversation is None else None
             for draft in batch
         ]
-        for row in writer.memories.by_digest([digest for digest in digests if digest is not None]):
+        for row in writer.memories.by_digest([d for d in digests if d is not None], writer.now):
             self._alike.setdefault(row.digest, {})[row.seq] = row
         ids = [draft.id for draft in batch if draft.id is not None]
         known = {row.id: row for row in writer.memories.by_id(ids)} if ids else {}
@@ -134,7 +135,7 @@ class Adder:
         else:
             at = self._writer.now if draft.at is None else draft.at
             row = self._intake.queue(draft, vectors, at, pinned=bool(draft.pinned), digest=digest)
-        if digest is not None:
+        if digest is not None and row.is_current(self._writer.now):
             self._alike.setdefault(digest, {})[row.seq] = row
         return row
 
@@ -181,7 +182,8 @@ class Adder:
         # Only older memories, so that dependencies can never form a ring.
         if any(parent.seq >= row.seq for parent in self._writer.memories.by_id(draft.depends_on)):
             return ()
-        return tuple(dict.fromkeys((*row.parents(), *draft.depends_on)))
+        joint = tuple(dict.fromkeys((*row.parents(), *draft.depends_on)))
+        return joint if len(joint) <= limits.DEPENDENCIES else ()
 
     def _add_version(self, draft: Draft, key: str, vectors: Vectors) -> Stored:
         """Among equal keys the latest `at` is current, whatever the order of arrival."""

@@ -125,10 +125,11 @@ class Memories:
         clause = "INDEXED BY memories_by_id WHERE scope = ? AND id IN ?"
         return self.select(clause, self._tx.many(ids))
 
-    def by_digest(self, digests: Sequence[int]) -> list[Stored]:
-        clause = """INDEXED BY memories_by_digest
-            WHERE scope = ? AND digest IS NOT NULL AND digest IN ?"""
-        return self.select(clause, self._tx.many(digests))
+    def by_digest(self, digests: Sequence[int], now: int) -> list[Stored]:
+        """Only current ones: a recurring status may have expired thousands of times."""
+        clause = """INDEXED BY memories_by_digest WHERE scope = ? AND digest IS NOT NULL
+            AND digest IN ? AND seat > 0 AND (ends_at IS NULL OR ends_at > ?)"""
+        return self.select(clause, self._tx.many(digests), now)
 
     def pinned(self) -> list[Stored]:
         return self.select(f"{SEATED} = {Seat.PINNED:d} ORDER BY slot")
