@@ -443,6 +443,8 @@ def test_no_key_of_ours_goes_upstream(start, theirs):
         chat.upstream.script(Text("Hi", headers={"Set-Cookie": "a=b"}), Raw({"data": []}))
         copies = {"extra_headers": {"X-Api-Key": key}}
         chat.say(user("Hi"), key=key, **copies)
+        with pytest.raises(openai.BadRequestError):
+            chat.say(user("Hi"), key=key, **copies, extra_query={"key": key})
         chat.client.with_options(api_key=key).models.list(**copies, extra_query={"key": key})
     assert len(chat.upstream.requests) == 4
     for request in chat.upstream.requests:
