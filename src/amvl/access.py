@@ -21,6 +21,8 @@ class Caller:
     read_only: bool = False
     named: str | None = None
     """The scope that the header or the query string names."""
+    key_id: str = ""
+    """Names the key. Empty for the master key, and where there is no key."""
 
     @property
     def own_scope(self) -> str | None:

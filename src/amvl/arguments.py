@@ -1,7 +1,9 @@
 """The JSON form of each call's arguments, for HTTP and MCP. The engine checks ranges and limits."""
 
+import re
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -12,6 +14,7 @@ from pydantic import (
     Field,
     Json,
     ValidationError,
+    WithJsonSchema,
 )
 from pydantic_core import ErrorDetails
 
@@ -28,11 +31,27 @@ def _iso(value: object) -> datetime:
     raise ValueError("a time must be ISO 8601 with a zone, such as 2025-07-25T02:00:00Z")
 
 
+def _iso_or_day(time_of_day: str, value: object) -> datetime:
+    is_day = isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", value)
+    return _iso(f"{value}T{time_of_day}Z" if is_day else value)
+
+
+_TIME_OR_DAY = WithJsonSchema(
+    {"anyOf": [{"type": "string", "format": form} for form in ("date-time", "date")]}
+)
 Moment = Annotated[AwareDatetime, BeforeValidator(_iso)]
+_Start = Annotated[AwareDatetime, BeforeValidator(partial(_iso_or_day, "00:00")), _TIME_OR_DAY]
+_End = Annotated[
+    AwareDatetime, BeforeValidator(partial(_iso_or_day, "23:59:59.999999")), _TIME_OR_DAY
+]
 Fields = dict[str, Any]
 Text = Annotated[str, Field(description="The memory, in words that make sense by themselves.")]
-Since = Annotated[Moment | None, Field(description="Only what was said then or later.")]
-Until = Annotated[Moment | None, Field(description="Only what was said then or earlier.")]
+Since = Annotated[
+    _Start | None, Field(description="Only what was said then or later. A date is a day in UTC.")
+]
+Until = Annotated[
+    _End | None, Field(description="Only what was said then or earlier. A date includes its day.")
+]
 Where = Annotated[
     Fields | None, Field(description='A filter on metadata, such as {"n": {"$gte": 10}}.')
 ]

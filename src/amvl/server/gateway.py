@@ -109,14 +109,14 @@ class Gateway:
         """Blocks: the store is asked every time, so that a revoked key fails at once."""
         hashed = digest(secret := _secret(request))
         if self._master is not None and compare_digest(hashed, self._master):
-            allowed, read_only = None, False
+            allowed, read_only, key_id = None, False, ""
         elif key := self._store.keys.find(secret):
-            allowed, read_only = key.scopes, key.read_only
+            allowed, read_only, key_id = key.scopes, key.read_only, key.id
         else:
             self._seen.discard(hashed)
             raise Refusal(401, "that key is unknown or revoked")
         self._seen.add(hashed)
-        return Caller(self._store, allowed, read_only, _named_scope(request))
+        return Caller(self._store, allowed, read_only, _named_scope(request), key_id)
 
 
 def _secret(request: Request) -> str:
