@@ -1,0 +1,65 @@
+"""Telling a tag that is used from one that is only shown or mentioned."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+
+from amvl.capture._patterns import Pattern, Span
+
+_AS_A_NOUN = Pattern(r"(?i)[\"'’”]? (?:tags?|tokens?|blocks?|elements?|markers?|and|or)\b")
+_LINE_END = Pattern(r"[ \t\r]*+(?:\n|\Z)")
+_FENCE = Pattern(r"(?m)^[ \t]{0,8}(```|~~~)[^\n`]*+$|`[^`\n]++`")
+
+
+class Markup:
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def _code(self) -> list[int]:
+        """Where code starts and ends, by turns. A fence that is never closed is not code."""
+        edges: list[int] = []
+        fence: re.Match[str] | None = None
+        for found in _FENCE.re.finditer(self.text):
+            if fence is None and found[1]:
+                fence = found
+            elif fence is None:
+                edges += found.span()
+            elif found[1] == fence[1]:
+                edges += (fence.start(), found.end())
+                fence = None
+        return edges
+
+    def in_code(self, at: int) -> bool:
+        return bisect_right(self._code, at) % 2 == 1
+
+    def is_mention(self, tag: re.Match[str]) -> bool:
+        """As in `<think>`, "<think>" or: the <think> tag."""
+        before, after = (
+            self.text[tag.start() - 1 : tag.start()],
+            self.text[tag.end() : tag.end() + 1],
+        )
+        quoted = before + after in ("``", '""', "''", "“”", "‘’")
+        return quoted or bool(_AS_A_NOUN.re.match(self.text, tag.end()))
+
+    def starts_line(self, at: int) -> bool:
+        return self.text[max(0, at - 32) : at].rstrip(" \t")[-1:] in ("", "\n")
+
+    def ends_line(self, at: int) -> bool:
+        return bool(_LINE_END.re.match(self.text, at))
+
+    def blocks(self, tags: Pattern) -> Iterator[Span]:
+        """Closed blocks outside code that begin or end a line. `tags` has groups: slash, name."""
+        opened: dict[str, int] = {}
+        last_end = 0
+        for tag in tags.re.finditer(self.text):
+            slash, name = tag[1], tag[2].lower()
+            if not slash:
+                if name not in opened and not (self.is_mention(tag) or self.in_code(tag.start())):
+                    opened[name] = tag.start()
+            elif (start := opened.pop(name, None)) is not None and (
+                start == last_end or self.starts_line(start) or self.ends_line(tag.end())
+            ):
+                last_end = tag.end()
+                yield start, last_end

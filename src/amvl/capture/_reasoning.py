@@ -1,0 +1,71 @@
+"""A model's reasoning, which some servers leave in the reply."""
+
+from amvl.capture._markup import Markup
+from amvl.capture._patterns import Pattern, replaced
+
+_NAMES = "think|thinking|thought|reason|reasoning|scratchpad|seed:think|mm:think"
+_TAG = Pattern(rf"(?i)<(/?)({_NAMES})>")
+_OTHER_OPENINGS = (
+    r"\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|START_THINKING\|>|<\|channel>thought"
+    r'|<details type="reasoning"[^<>]{0,200}>'
+)
+_OTHER_CLOSINGS = r"\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|END_THINKING\|>|<channel\|>"
+_OPENING = Pattern(rf"(?i:<(?:{_NAMES})>)|{_OTHER_OPENINGS}")
+_CLOSING = Pattern(rf"(?i:</(?:{_NAMES})>)|{_OTHER_CLOSINGS}")
+_DETAILS_END = Pattern("</details>")
+_ANSWER_MARKS = Pattern(r"<\|(?:(?:begin|end)_of_solution|(?:START|END)_RESPONSE)\|>")
+_SPACE = Pattern(r"\s*+")
+
+_CHANNELS = Pattern(r"(?:<\|start\|>assistant)?<\|channel\|>|analysis(?=[A-Z])")
+_FINAL = Pattern(r"(?s)<\|channel\|>final[^<]{0,40}<\|message\|>(.*?)(?:<\|(?:end|return)\|>|\Z)")
+
+
+def without_reasoning(text: str) -> str:
+    text = _final_channel(text)
+    if not ("<" in text or "THINK]" in text or "◁" in text):
+        return text
+    text = _past_leading_blocks(text)
+    text = _past_lone_closing(replaced(text, Markup(text).blocks(_TAG)))
+    return _ANSWER_MARKS.re.sub("", text)
+
+
+def _final_channel(text: str) -> str:
+    """gpt-oss writes to channels, and only `final` is for the user."""
+    if not (opening := _CHANNELS.re.match(text)):
+        return text
+    if opening[0] != "analysis":
+        return "\n".join(_FINAL.re.findall(text))
+    # A server that drops special tokens runs the channels' names into the words.
+    _, found, answer = text.partition("assistantfinal")
+    return answer if found else text
+
+
+def _past_leading_blocks(text: str) -> str:
+    """A reply that opens a block and never closes it was cut off while reasoning."""
+    markup, at = Markup(text), 0
+    while (opening := _OPENING.re.match(text, at)) and not markup.is_mention(opening):
+        ends = _DETAILS_END if opening[0].startswith("<details") else _CLOSING
+        closings = (tag for tag in ends.re.finditer(text, at) if not markup.is_mention(tag))
+        if not (closing := next(closings, None)):
+            return ""
+        at = closing.end() + len(_SPACE.re.findall(text, closing.end(), closing.end() + 64)[0])
+    return text[at:]
+
+
+def _past_lone_closing(text: str) -> str:
+    """Where the prompt's template opens the block, the reply holds only its end."""
+    markup, at = Markup(text), 0
+    for tag in _CLOSING.re.finditer(text):
+        if markup.is_mention(tag) or markup.in_code(tag.start()):
+            continue
+        in_a_sentence = text[tag.start() - 1 : tag.start()] == " " and not markup.ends_line(
+            tag.end()
+        )
+        if (
+            in_a_sentence
+            or tag[0].replace("/", "") in text[max(at, tag.start() - 200) : tag.start()]
+        ):
+            continue
+        if "think" in tag[0].lower() or markup.starts_line(tag.start()):
+            at = tag.end()
+    return text[at:]

@@ -1,0 +1,27 @@
+"""Whether a value could be a secret, or only stands for one."""
+
+from amvl.capture._patterns import Pattern
+
+_PLACEHOLDER = Pattern(
+    r"(?i)\$\{|\$\(|\{\{|%\(|#\{|(?-i:\$[A-Z_]+\d?$|\$[a-z_]+$)|%\w+%$|%s$|<[\w -]+>?$|\{[\w.]*\}$"
+    r"|\[[\w -]*\]?$|[*x.•…_-]+$"
+    r"|(?:your|my|the|some|enter|insert|replace)[\w -]*?(?:key|token|secret|pass|pwd|here)"
+    r"|(?:db_?|new_?|user_?)?(?:pass(?:word|wd)?|pwd|secret|token|changeme|example|redacted)$"
+)
+_WORD = Pattern(r"[A-Z]?[a-z]{3,}+|[A-Z]{3,}+(?![a-z])")
+_UNSAYABLE = Pattern(r"(?i)[^aeiouy]{5}|^[^aeiouy]{4}$")
+_CHANGE = Pattern(r"[a-z](?=[A-Z0-9])|[A-Z](?=[0-9])|[0-9](?=[A-Za-z])")
+_SAMPLE = 256
+
+
+def is_placeholder(value: str) -> bool:
+    return bool(_PLACEHOLDER.re.match(value[:_SAMPLE]))
+
+
+def looks_random(value: str) -> bool:
+    """Generated text keeps changing between letters, capitals and digits. Names are words."""
+    value = value[:_SAMPLE]
+    words = (word for word in _WORD.re.findall(value) if not _UNSAYABLE.re.search(word))
+    in_words = sum(map(len, words)) / max(1, sum(map(str.isalnum, value)))
+    changes = len(_CHANGE.re.findall(value))
+    return (changes >= 3 and in_words < 0.8) or (in_words < 0.4 and len(set(value)) >= 12)
