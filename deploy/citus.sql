@@ -16,6 +16,7 @@ SELECT create_distributed_table('amvl.postings', 'scope', colocate_with => 'amvl
 SELECT create_distributed_table('amvl.attributes', 'scope', colocate_with => 'amvl.scopes');
 SELECT create_distributed_table('amvl.blocks', 'scope', colocate_with => 'amvl.scopes');
 SELECT create_distributed_table('amvl.jobs', 'scope', colocate_with => 'amvl.scopes');
+SELECT create_distributed_table('amvl.tombstones', 'scope', colocate_with => 'amvl.scopes');
 
 -- amvl sets its planner options and lock timeout with SET LOCAL, which by default stops here.
 DO $$ BEGIN

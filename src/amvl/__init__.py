@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 __all__ = [
     "Appraisal",
     "Budget",
+    "Conflict",
     "Context",
     "Embedder",
     "EmbedderMismatch",
     "EmbeddingError",
     "EmbeddingWarning",
+    "Erased",
     "Error",
     "Hit",
     "ImportReport",
@@ -45,9 +47,11 @@ if TYPE_CHECKING:
     from amvl.engine.scope import Scope
     from amvl.engine.store import Store, copy, open
     from amvl.errors import (
+        Conflict,
         EmbedderMismatch,
         EmbeddingError,
         EmbeddingWarning,
+        Erased,
         Error,
         InvalidInput,
         MissingExtra,

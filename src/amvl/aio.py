@@ -68,6 +68,7 @@ class Scope(_Twin[BlockingScope]):
 
     add = _awaited(BlockingScope.add)
     add_many = _awaited(BlockingScope.add_many)
+    add_messages = _awaited(BlockingScope.add_messages)
     recall = _awaited(BlockingScope.recall)
     context = _awaited(BlockingScope.context)
     feedback = _awaited(BlockingScope.feedback)
@@ -110,6 +111,7 @@ class Store(_Twin[BlockingStore]):
 
     close = _awaited(BlockingStore.close)
     set_policy = _awaited(BlockingStore.set_policy)
+    would_delete = _awaited(BlockingStore.would_delete)
     scopes = _awaited(BlockingStore.scopes)
     recall = _awaited(BlockingStore.recall)
     context = _awaited(BlockingStore.context)

@@ -13,6 +13,14 @@ class NotFound(Error, LookupError):
     """This scope has no memory with that id."""
 
 
+class Conflict(Error):
+    """The memory has changed since the caller read it, so the update was not made."""
+
+
+class Erased(Error):
+    """The scope was erased while this write was under way, so it was not made."""
+
+
 class StorageError(Error):
     """The database could not be opened, read or written."""
 

@@ -12,9 +12,9 @@ DEFAULT_SCOPE = "default"
 
 Tier = Literal["hot", "warm", "cold"]
 Kind = Literal["original", "summary", "fact"]
-Listed = Literal["current", "active", "summarised", "superseded", "expired"]
+Listed = Literal["current", "active", "summarised", "scheduled", "superseded", "expired"]
 """A state, or "current" for the first two."""
-State = Literal["active", "summarised", "superseded", "expired"]
+State = Literal["active", "summarised", "scheduled", "superseded", "expired"]
 Volatility = Literal["lasting", "normal", "fleeting"]
 
 
@@ -44,6 +44,10 @@ class Memory:
     """A summary or a fact was made from the memories in `depends_on`."""
     summary: str | None = None
     """The id of the summary that covers it."""
+    revision: int = 0
+    """Raised by each update, and each time that it is said again."""
+    edited_at: datetime | None = None
+    """When an update gave it this text and metadata."""
 
     @property
     def tokens(self) -> int:
@@ -160,6 +164,8 @@ class Stats:
     past: int = 0
     """Superseded and expired memories, kept for `history` and `as_of`."""
     pending_vectors: int = 0
+    scheduled: int = 0
+    """Versions of keys whose time has yet to come."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,6 +33,8 @@ def memory(record: Memory) -> Json:
         "scope": record.scope,
         "kind": record.kind,
         "summary": record.summary,
+        "revision": record.revision,
+        "edited_at": record.edited_at and time(record.edited_at),
     }
 
 

@@ -156,7 +156,11 @@ def metadata(value: object) -> str | None:
     return string("metadata", _to_json(json_value("metadata", value)), limits.METADATA_CHARS)
 
 
-def vector(value: object, dim: int) -> Floats:
+class WrongWidth(InvalidInput):
+    """A vector does not fit the embedder that this handle knows of."""
+
+
+def vector(value: object) -> Floats:
     try:
         array = np.asarray(value)
         if array.dtype != np.float32:
@@ -164,8 +168,11 @@ def vector(value: object, dim: int) -> Floats:
                 array = array.astype(np.float32, casting="same_kind")
     except (TypeError, ValueError, OverflowError):
         raise InvalidInput("vector must be a sequence of numbers") from None
-    if array.shape != (dim,):
-        raise InvalidInput(f"vector has shape {array.shape}; this store's have {dim} numbers")
-    if np.count_nonzero(np.isfinite(array)) < dim:
+    if np.count_nonzero(np.isfinite(array)) < array.size:
         raise InvalidInput("vector holds NaN or infinity")
     return array
+
+
+def width(vector: Floats | None, dim: int) -> None:
+    if vector is not None and vector.shape != (dim,):
+        raise WrongWidth(f"vector has shape {vector.shape}; this store's have {dim} numbers")

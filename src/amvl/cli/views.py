@@ -13,6 +13,8 @@ _ID, _DATE, _TIER, _STATE = 24, 10, 4, 10
 def _standing(memory: Memory) -> str:
     if memory.state == "summarised":
         return "summ"
+    if memory.state == "scheduled":
+        return "soon"
     if memory.state != "active":
         return "past"
     return "pin" if memory.pinned else memory.tier
@@ -66,6 +68,7 @@ def memory(record: Memory, *, as_json: bool) -> None:
         "text": None,
         "metadata": json.dumps(record.metadata, ensure_ascii=False) if record.metadata else None,
         "pinned": "yes" if record.pinned else None,
+        "revision": record.revision or None,
         "value": f"{record.value:.3f}",
         "depends_on": " ".join(record.depends_on) or None,
     }

@@ -18,7 +18,7 @@ from amvl.storage.lineage import Revision
 from amvl.storage.memories import Stored
 from amvl.text import passages
 
-FORMAT = 1
+FORMAT = 2
 Json = dict[str, Any]
 
 _SEATS = {seat.name.lower(): seat for seat in Seat}
@@ -35,7 +35,7 @@ class Archived:
     vectors: list[bytes] | None
 
 
-def _spelled(micros: int | None) -> str | None:
+def spelled(micros: int | None) -> str | None:
     return None if micros is None else times.spelled(times.to_datetime(micros))
 
 
@@ -47,19 +47,21 @@ def record(scope: str, memory: Archived) -> Json:
         "text": row.text,
         "metadata": row.fields(),
         **{name: getattr(row, name) for name in _NAMES},
-        **{name: _spelled(getattr(row, name)) for name in (*_TIMES, *_ENDS)},
+        **{name: spelled(getattr(row, name)) for name in (*_TIMES, *_ENDS)},
         **{name: bool(getattr(row, name)) for name in _FLAGS},
         "depends_on": list(row.parents()),
         "kind": row.kind or "original",
         "summary": row.summary,
+        "revision": row.revision,
+        "default_expiry": bool(row.default_expiry),
         "value": worth.value,
-        "valued_at": _spelled(worth.valued_at),
+        "valued_at": spelled(worth.valued_at),
         "seat": Seat(worth.seat).name.lower(),
         "volatility": worth.volatility,
         "uses": worth.uses,
-        "last_used_at": _spelled(worth.last_used_at),
+        "last_used_at": spelled(worth.last_used_at),
         "history": [
-            {"text": text, "metadata": json.loads(fields or "{}"), "replaced_at": _spelled(at)}
+            {"text": text, "metadata": json.loads(fields or "{}"), "replaced_at": spelled(at)}
             for at, fields, text in memory.history
         ],
         "vectors": memory.vectors and [base64.b64encode(own).decode() for own in memory.vectors],
@@ -118,7 +120,7 @@ def parse(source: Mapping[str, Any], dim: int | None) -> Archived:
         _time(source, "last_used_at"),
         validation.choice("volatility", get("volatility"), drafts.VOLATILITIES),
     )
-    parents = drafts.checked("depends_on", get("depends_on") or [], 0)
+    parents = drafts.checked("depends_on", get("depends_on") or [])
     fields: Json = {
         **{name: validation.label(name, get(name)) for name in _NAMES},
         **{name: _required_time(source, name) for name in _TIMES},
@@ -129,11 +131,14 @@ def parse(source: Mapping[str, Any], dim: int | None) -> Archived:
     kind = validation.choice("kind", get("kind", "original"), get_args(Kind))
     if kind != "original" and not parents:
         raise InvalidInput(f"a {kind} needs its sources in depends_on")
-    summary = get("summary")
+    summary, history = get("summary"), _history(get("history", []))
+    fields["edited_at"] = history[-1].replaced_at if history else None
     row = Stored(
         worth,
         id=validation.name("id", get("id")),
         digest=None,
+        revision=validation.whole("revision", get("revision", len(history)), 0, 2**62),
+        default_expiry=int(validation.flag("default_expiry", get("default_expiry", False))),
         kind=None if kind == "original" else kind,
         summary=summary if summary in (None, "") else validation.name("summary", summary),
         depends_on=json.dumps(parents) if parents else None,
@@ -142,4 +147,4 @@ def parse(source: Mapping[str, Any], dim: int | None) -> Archived:
         **fields,
     )
     vectors = None if dim is None else _vectors(get("vectors") or (), row.text, dim)
-    return Archived(row, _history(get("history", [])), vectors)
+    return Archived(row, history, vectors)

@@ -64,7 +64,7 @@ def _fill(
     if not (made := _embed(setup.vectoriser, rows)):
         return 0, rows[:_FAILURES_IN_A_ROW][-1].seq if rows else 0
     texts = {row.seq: row.text for row in rows}
-    with engine.database.write(wait=wait) as tx:
+    with engine.database.write(durable=False, wait=wait) as tx:
         if (latest := scopes.lock(tx, name)) is None or latest.id != scope.id:
             return 0, 0
         with editing(tx, latest, setup, engine.now()) as writer:

@@ -32,8 +32,16 @@ def _clear_ended(writer: Writer, budget: int) -> int:
     if writer.policy.ttl_days is None:
         endings.retire(writer, ended)
     elif ended := ended or writer.memories.select(f"{_EXPIRED} LIMIT ?", budget):
-        discard(writer, ended)
+        endings.retire(writer, [row for row in ended if row.superseded_at is not None])
+        discard(writer, writer.memories.by_seq(r.seq for r in ended if r.superseded_at is None))
     return len(ended)
+
+
+def condemned(policy: Policy, row: Stored, now: int) -> bool:
+    """Whether maintenance under this policy deletes the row."""
+    if row.has_ended(now):
+        return policy.ttl_days is not None and row.superseded_at is None
+    return not row.pinned and value.value_at(policy, row.worth, now) < (policy.evict_below or 0)
 
 
 def _cool(writer: Writer, budget: int) -> int:

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -24,6 +25,7 @@ from amvl.lifecycle.rewards import RewardBuffer
 from amvl.storage import settings
 from amvl.storage.database import Database, Transaction
 from amvl.storage.settings import Settings
+from amvl.validation import WrongWidth
 
 T = TypeVar("T")
 
@@ -65,6 +67,13 @@ def saved_settings(tx: Transaction) -> Settings:
     return saved
 
 
+def _following(saved: Settings, given: Embedder | None) -> Vectoriser:
+    """The handle's own embedder while that is the store's, and otherwise the store's."""
+    with suppress(EmbedderMismatch):
+        return Vectoriser(saved, given)
+    return Vectoriser(saved, None)
+
+
 class Engine:
     def __init__(
         self,
@@ -83,6 +92,8 @@ class Engine:
         self.activity = Activity()
         self.wake: Callable[[], None] = lambda: None
         """Makes sure that background work is running."""
+        self.shares_writes = False
+        """Long writes give way to other callers', at some cost in speed."""
         self._clock = clock or time.time
         saved = self._load_or_create(embedder)
         self.reset_in_child()
@@ -117,9 +128,9 @@ class Engine:
         return Setup(saved, policy, vectoriser, self.activity)
 
     def adopt(self, saved: Settings, vectoriser: Vectoriser) -> None:
-        with self._adopting:  # Threads race to catch up, and the slower must not undo the faster.
-            if saved.generation >= self.setup.saved.generation:
-                self.setup = self._setup_for(saved, vectoriser)
+        """If another change has overtaken this one, the next operation finds that out."""
+        with self._adopting:
+            self.setup = self._setup_for(saved, vectoriser)
 
     def drop_own_policy(self) -> None:
         with self._adopting:
@@ -131,14 +142,12 @@ class Engine:
         known = self.setup
         with self.database.read() as tx:
             saved = saved_settings(tx)
-        if saved.generation > known.saved.generation:
-            same = (saved.embedder, saved.dim) == (known.saved.embedder, known.saved.dim)
-            self.adopt(
-                saved, known.vectoriser if same else Vectoriser(saved, known.vectoriser.given)
-            )
-        elif saved.generation < known.saved.generation:
-            raise StorageError(f"{self.database.label} was replaced while open; open it again")
-        return self.setup
+        if saved == known.saved:
+            return known
+        same = (saved.embedder, saved.dim) == (known.saved.embedder, known.saved.dim)
+        vectoriser = known.vectoriser if same else _following(saved, known.vectoriser.given)
+        self.adopt(saved, vectoriser)
+        return self._setup_for(saved, vectoriser)
 
     def run(self, operation: Callable[[Setup], T]) -> T:
         """Run `operation`, and again under the new settings if they changed beneath it."""
@@ -152,14 +161,15 @@ class Engine:
                     raise StorageError(
                         f"{self.database.label} is damaged: a scope disagrees with the settings"
                     ) from None
-            except EmbedderMismatch:  # The store may since have moved to one that we can load.
+            except (EmbedderMismatch, WrongWidth):  # The store may since have changed embedder.
                 tried, setup = setup, self.refresh()
                 if setup.saved.generation == tried.saved.generation:
                     raise
 
     def change_settings(self, tx: Transaction, **changes: str | int) -> Settings:
-        saved = saved_settings(tx)
-        changed = replace(saved, generation=saved.generation + 1, **changes)  # type: ignore[arg-type]
+        # Not the next number, which a store that was restored or failed over could reach twice.
+        generation = int.from_bytes(os.urandom(7))
+        changed = replace(saved_settings(tx), generation=generation, **changes)  # type: ignore[arg-type]
         settings.save(tx, changed)
         return changed
 

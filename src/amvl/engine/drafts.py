@@ -25,7 +25,6 @@ from amvl.ranking.score import prior
 from amvl.records import Volatility
 from amvl.storage.memories import Stored
 from amvl.text import dates, passages, terms
-from amvl.times import DAY, LATEST
 
 VOLATILITIES: tuple[Volatility, ...] = get_args(Volatility)
 _EMBED_AT_ONCE = 2048
@@ -48,22 +47,24 @@ class Draft:
     id: str | None = None
     """Given by an import, so that repeating it adds nothing."""
     kind: Literal["summary", "fact"] | None = None
+    appraisal: Appraisal | None = None
 
     def appraised(self, policy: Policy, evaluator: Evaluator | None) -> Appraisal:
         """What the caller gave wins. Given an importance, the text is not judged at all."""
-        if self.importance is not None:
-            return Appraisal(self.importance, self.volatility or "normal")
-        found = appraise(policy, evaluator, self.text, self.speaker)
-        return found._replace(volatility=self.volatility) if self.volatility else found
+        if self.appraisal is None:
+            if self.importance is None:
+                found = appraise(policy, evaluator, self.text, self.speaker)
+            else:
+                found = Appraisal(self.importance)
+            self.appraisal = Appraisal(found.importance, self.volatility or found.volatility)
+        return self.appraisal
 
     def identity(self) -> bytes:
         return identity(self.text, self.speaker, self.metadata, self.at)
 
     def expiry(self, policy: Policy, now: int, *, pinned: bool) -> int | None:
         """The expiry that was asked for, or else the policy's, which spares pins."""
-        if self.expires_at is None and policy.ttl_days is not None and not pinned:
-            return min(now + round(policy.ttl_days * DAY), LATEST)
-        return self.expires_at
+        return policy.expiry(now) if self.expires_at is None and not pinned else self.expires_at
 
 
 ARGUMENTS = Draft.__slots__[: Draft.__slots__.index("vector") + 1]
@@ -78,13 +79,13 @@ def _parents(value: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(validation.name("an id in depends_on", id) for id in ids))
 
 
-def checked(name: str, value: object, dim: int) -> Any:
+def checked(name: str, value: object) -> Any:
     """One argument of `add` or `update`, in the form that a draft holds."""
     match name:
         case "text":
             return validation.text(name, value)
         case "vector":
-            return validation.vector(value, dim)
+            return validation.vector(value)
         case "key" | "speaker" | "conversation":
             return validation.label(name, value)
         case "metadata":
@@ -102,15 +103,17 @@ def checked(name: str, value: object, dim: int) -> Any:
     raise InvalidInput(f"unknown argument {name!r}; a memory takes {', '.join(ARGUMENTS)}")
 
 
-def draft(item: object, dim: int) -> Draft:
-    """From a text, or a mapping of `add`'s arguments."""
+def draft(item: object, dim: int | None = None) -> Draft:
+    """From a text, or a mapping of `add`'s arguments. A vector must be `dim` wide, if given."""
     if isinstance(item, str):
         return Draft(validation.text("text", item))
     if not isinstance(item, dict | Mapping):
         raise validation.wrong_type("a memory", "text or a mapping", item)
     if item.get("text") is None:
         raise InvalidInput("text is missing")
-    given = {name: checked(name, value, dim) for name, value in item.items() if value is not None}
+    given = {name: checked(name, value) for name, value in item.items() if value is not None}
+    if dim is not None:
+        validation.width(given.get("vector"), dim)
     return Draft(**given)
 
 
@@ -132,6 +135,11 @@ def new_ids() -> Iterator[str]:
     """Ids that begin with the time, so that the index on them only grows at its end."""
     start = time.time_ns() // 1_000_000 << 52 | int.from_bytes(os.urandom(7)) >> 5
     return (f"{number:024x}" for number in count(start))
+
+
+def id_from(origin: str) -> str:
+    """The id of whatever has this origin, so that storing it again adds nothing."""
+    return blake2b(origin.encode(errors="replace"), digest_size=12).hexdigest()
 
 
 def embed_passages(
@@ -176,11 +184,14 @@ def embed_or_defer(
     return [by_row.get(row) for row in range(len(texts))]
 
 
-def make_entries(
-    row: Stored, spans: list[tuple[int, int]], vectors: Sequence[bytes | None] | None
-) -> list[Entry]:
+def entry_inputs(row: Stored) -> object:
+    """All that can change in a row and that its entries depend on."""
+    return row.text, row.speaker, row.at, row.worth.volatility == "lasting"
+
+
+def make_entries(row: Stored, vectors: Sequence[bytes | None] | None) -> list[Entry]:
     """The entries of a row that has its numbers."""
-    speaker = terms.speaker_term(row.speaker)
+    spans, speaker = passages.spans(row.text), terms.speaker_term(row.speaker)
     is_turn = row.conversation is not None
     month = dates.month_term(row.at) | terms.WEIGHT_UNIT
     made = []

@@ -11,29 +11,44 @@ from amvl.engine.writer import Writer
 from amvl.lifecycle.value import Seat
 from amvl.storage import lineage
 from amvl.storage.memories import Stored, earliest
+from amvl.times import LATEST
 
 
 def settle(writer: Writer, row: Stored) -> None:
-    """Work out the end of a row that is out of the tables. Its parents must be in them."""
+    """Work out the end of a row that is about to be saved. Its parents must be in the tables."""
     _set_end(writer, row, _ending(writer, row, {}))
 
 
-def supersede(writer: Writer, row: Stored, at: int) -> None:
-    """End a row that is out of the tables. The gap that a deleted version left stays a gap."""
-    row.superseded_at = earliest(row.superseded_at, at)
-    _set_end(writer, row, earliest(row.ends_at, at))
+def supersede(writer: Writer, row: Stored, successor: Stored) -> None:
+    """End a row when its successor begins. The gap that a deleted version left stays a gap."""
+    row.superseded_at = earliest(row.superseded_at, successor.at)
+    _set_end(writer, row, earliest(row.ends_at, successor.at))
+    if not successor.is_scheduled(writer.now):  # Even if the clock has gone back.
+        row.worth.seat, row.earned = Seat.PAST, 0
+
+
+def withdraw(writer: Writer, key: str, at: int) -> None:
+    """A version that was to begin at `at` has gone, so the one before it lasts longer."""
+    earlier, later = writer.memories.version_at(key, at), writer.memories.version_after(key, at)
+    if earlier is not None and earlier.superseded_at == at:
+        resume(writer, earlier, later.at if later else None)
 
 
 def reinstate_latest(writer: Writer, key: str) -> None:
     """Make a key's last version current again, if what superseded it has gone."""
+    if (last := writer.memories.version_at(key, LATEST)) and last.superseded_at is not None:
+        resume(writer, last, None)
+
+
+def resume(writer: Writer, row: Stored, until: int | None) -> None:
+    """Let a superseded version go on to `until`."""
 
     def reinstate(row: Stored) -> None:
-        row.superseded_at = None
+        row.superseded_at, row.ends_at = until, None
         settle(writer, row)
 
-    if (last := writer.memories.versions(key)[-1:]) and last[0].superseded_at is not None:
-        writer.change(last, reinstate)
-        pass_on(writer, last)
+    writer.change([row], reinstate)
+    pass_on(writer, [row])
 
 
 def retire(writer: Writer, rows: Sequence[Stored]) -> None:
@@ -91,8 +106,9 @@ def _ending(writer: Writer, row: Stored, unsaved: Mapping[str, int | None]) -> i
 
 
 def _set_end(writer: Writer, row: Stored, end: int | None) -> None:
+    superseded = row.is_superseded(writer.now)
     row.ends_at = end
-    if row.superseded_at is not None or (end is not None and end <= writer.now):
+    if superseded or (end is not None and end <= writer.now):
         row.worth.seat, row.earned = Seat.PAST, 0
     elif row.worth.seat == Seat.PAST:
         seat_on_arrival(writer.policy, row)

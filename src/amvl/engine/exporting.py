@@ -5,6 +5,8 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,7 +15,7 @@ from amvl.engine import archive, maintenance
 from amvl.engine.core import Engine, saved_settings
 from amvl.errors import InvalidInput, StorageError
 from amvl.index import entries
-from amvl.storage import lineage, scopes, settings
+from amvl.storage import lineage, scopes, settings, tombstones
 from amvl.storage.database import Transaction
 from amvl.storage.drivers import connect
 from amvl.storage.memories import Memories
@@ -21,13 +23,14 @@ from amvl.storage.scopes import ScopeRow
 
 _AT_ONCE = 256
 _OPENING = b'{"amvl_export":'
+_HEADER_BYTES = 1 << 26
+_UNREADABLE = (ValueError, LookupError, TypeError)
 _encode = json.JSONEncoder(ensure_ascii=True, separators=(",", ":")).encode
 
 
 def _pages(tx: Transaction, scope: ScopeRow) -> Iterator[list[archive.Archived]]:
-    memories, after = Memories(tx, scope.id), 0
-    while rows := memories.between(after, scope.next_entry, _AT_ONCE, backward=False):
-        history = lineage.revisions(tx, scope.id, [row.seq for row in rows])
+    for rows in Memories(tx, scope.id).pages(_AT_ONCE):
+        history = lineage.revisions(tx, scope.id, rows)
         ids = [entry for row in rows for entry in row.entry_ids()]
         vectors = {entry.id: entry.vector or b"" for entry in entries.read(tx, scope.id, ids)}
         yield [
@@ -38,7 +41,6 @@ def _pages(tx: Transaction, scope: ScopeRow) -> Iterator[list[archive.Archived]]
             )
             for row in rows
         ]
-        after = rows[-1].seq
 
 
 def write(
@@ -56,6 +58,7 @@ def write(
         header = {
             "amvl_export": archive.FORMAT,
             "memories": total,
+            **_source(tx, names),
             "embedder": saved.embedder,
             "dim": saved.dim,
             "policy": json.loads(saved.policy),
@@ -66,7 +69,13 @@ def write(
                 lines = (f"{_encode(archive.record(scope.name, each))}\n" for each in page)
                 file.write("".join(lines).encode())
                 progress(len(page))
+            for digests in tombstones.pages(tx, scope.id):
+                file.write(f"{_encode({'scope': scope.name, 'deleted': digests})}\n".encode())
     return total
+
+
+def _source(tx: Transaction, names: Sequence[str] | None) -> dict[str, object]:
+    return {"store": settings.get(tx, settings.IDENTITY), "scopes": names and sorted(names)}
 
 
 def binary(file: BinaryIO) -> BinaryIO:
@@ -90,34 +99,51 @@ def _resolved(target: object) -> Path:
         raise InvalidInput(f"{name!r} is not a usable path: {error}") from None
 
 
-def is_export(engine: Engine, path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(_OPENING)) == _OPENING
+def is_export(engine: Engine, names: Sequence[str] | None, path: Path) -> bool:
+    """Of this store, and of the same scopes."""
+    with path.open("rb") as file, engine.database.read() as tx, suppress(*_UNREADABLE):
+        if file.read(len(_OPENING)) == _OPENING:
+            header = json.loads(_OPENING + file.readline(_HEADER_BYTES))
+            if "store" not in header:  # Format 1 does not say, but its ids are this store's.
+                return any(_holds(tx, json.loads(line)) for line in islice(file, _AT_ONCE))
+            return all(header.get(field) == own for field, own in _source(tx, names).items())
+    return False
+
+
+def _holds(tx: Transaction, record: archive.Json) -> bool:
+    scope = scopes.load(tx, record["scope"])
+    rows = Memories(tx, scope.id).by_id([record["id"]]) if scope else []
+    # An imported record has the same id in any store, but not the same time of storing.
+    return any(archive.spelled(row.created_at) == record["created_at"] for row in rows)
 
 
 def is_backup(engine: Engine, path: Path) -> bool:
-    """Of this store, with nothing stored in it since. The paths may have been swapped."""
+    """Of this store, with nothing changed in it since. The paths may have been swapped."""
     with engine.database.read() as tx:
         identity = settings.get(tx, settings.IDENTITY)
     with suppress(StorageError), closing(connect(path)) as other, other.read() as tx:
-        is_untouched = settings.get(tx, settings.BACKUP) == settings.writes_so_far(tx)
+        is_untouched = settings.get(tx, settings.BACKUP) is not None
         return is_untouched and settings.get(tx, settings.IDENTITY) == identity
     return False
 
 
-def back_up(engine: Engine, target: str | os.PathLike[str]) -> None:
-    with whole_file(engine, target, is_backup) as path:
+def back_up(engine: Engine, target: str | os.PathLike[str], overwrite: bool) -> None:
+    with whole_file(engine, target, partial(is_backup, engine), overwrite) as path:
         maintenance.flush_rewards(engine, wait=True)
         engine.database.backup(path)
         with closing(connect(path)) as copy, copy.write() as tx:
-            settings.put(tx, settings.BACKUP, settings.writes_so_far(tx))
+            settings.put(tx, settings.BACKUP, "untouched")
 
 
 @contextmanager
 def whole_file(
-    engine: Engine, target: str | os.PathLike[str], is_earlier: Callable[[Engine, Path], bool]
+    engine: Engine,
+    target: str | os.PathLike[str],
+    is_earlier: Callable[[Path], bool],
+    overwrite: bool,
 ) -> Iterator[Path]:
     """A path to write, which then takes the place of `target`, unless that would lose something."""
+    overwrite = validation.flag("overwrite", overwrite)
     path = _resolved(target)
     own = os.path.realpath(engine.database.label)
     if str(path) in (own, f"{own}-wal", f"{own}-shm"):
@@ -127,15 +153,16 @@ def whole_file(
             raise InvalidInput(f"{path} is not an ordinary file")
         if Path(f"{path}-wal").exists():
             raise InvalidInput(f"{path} is a store that is in use")
-        if path.exists() and path.stat().st_size and not is_earlier(engine, path):
+        if path.exists() and path.stat().st_size and not (overwrite or is_earlier(path)):
             raise InvalidInput(
-                f"{path} holds something that would be lost; choose another name, or remove it"
+                f"{path} holds something that would be lost; choose another name, "
+                "or replace it with overwrite=True (--overwrite)"
             )
         with tempfile.TemporaryDirectory(prefix=".amvl-", dir=path.parent) as folder:
-            (partial := Path(folder, "partial")).touch(0o600)
-            yield partial
-            with partial.open("rb+") as file:
+            (unfinished := Path(folder, "partial")).touch(0o600)
+            yield unfinished
+            with unfinished.open("rb+") as file:
                 os.fsync(file.fileno())
-            partial.replace(path)
+            unfinished.replace(path)
     except OSError as error:
         raise StorageError(f"cannot write {path}: {error.strerror}") from error

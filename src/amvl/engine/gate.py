@@ -7,7 +7,7 @@ import numpy as np
 from amvl import times
 from amvl.arrays import Ids, Mask
 from amvl.engine.request import Request
-from amvl.filters.clauses import AT, AllOf, Beyond, OneOf, all_of, not_ended
+from amvl.filters.clauses import AT, AllOf, Beyond, OneOf, all_of, not_ended, said_by
 from amvl.index import attributes
 from amvl.index.reader import Reader, extra_passages
 from amvl.index.shelves import Shelf
@@ -29,8 +29,7 @@ class Gate:
         self.shelves = [Shelf.LIVE]
         next_end = reader.scope.next_end
         if request.as_of is not None:
-            said = Beyond(AT, "$lte", request.as_of)
-            self.clause = all_of(self.clause, said, not_ended(request.as_of))
+            self.clause = all_of(self.clause, said_by(request.as_of), not_ended(request.as_of))
             self.shelves.append(Shelf.PAST)
         elif next_end is not None and next_end <= request.now:
             self.clause = all_of(self.clause, not_ended(request.now))
@@ -42,7 +41,7 @@ class Gate:
     def admits(self, row: Stored) -> bool:
         """The exact test."""
         policy, now = self._request.policy, self._request.now
-        if row.ends_at is not None and self._request.as_of is None and not row.is_current(now):
+        if self._request.as_of is None and not row.is_current(now):
             return False
         if policy.reach != "all":  # It may have cooled since maintenance last looked.
             seat = value.seat_for(policy, row.worth.seat, value.value_at(policy, row.worth, now))

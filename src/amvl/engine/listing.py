@@ -1,7 +1,6 @@
 """Reads that do not search: one memory, its history, pages and counts. None changes a value."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
@@ -24,7 +23,8 @@ from amvl.times import LATEST
 T = TypeVar("T")
 
 _MOST_NARROW = 4096
-_FIRST_READ, _LARGEST_READ = 32, 1024
+_FIRST_READ, _LARGEST_READ = 8, 1024
+_READ_CHARS = 1_000_000
 
 
 def find(memories: Memories, id: str) -> Stored:
@@ -69,6 +69,8 @@ def get(engine: Engine, name: str, id: str) -> Memory:
 def current(engine: Engine, name: str, key: str) -> Memory | None:
     def read(opened: _Opened) -> Memory | None:
         row = opened.memories.version_at(key, LATEST)
+        if row is not None and row.is_scheduled(opened.now):
+            row = next((v for v in opened.memories.versions(key) if v.is_current(opened.now)), None)
         return opened.presenter.memory(row) if row and row.is_current(opened.now) else None
 
     return _reading(engine, name, read)
@@ -78,14 +80,16 @@ def history(engine: Engine, name: str, id: str) -> list[Memory]:
     def read(opened: _Opened) -> list[Memory]:
         row = find(opened.memories, id)
         versions = [row] if row.key is None else opened.memories.versions(row.key)
-        revisions = lineage.revisions(opened.tx, opened.scope.id, [each.seq for each in versions])
+        revisions = lineage.revisions(opened.tx, opened.scope.id, versions)
         forms = []
         for version in versions:
+            edited_at = None
             for ended, metadata, text in revisions.get(version.seq, ()):
-                worth = replace(version.worth, seat=Seat.PAST)
-                forms.append(
-                    replace(version, worth=worth, superseded_at=ended, metadata=metadata, text=text)
-                )
+                form = version.copy()
+                form.worth.seat, form.superseded_at, form.ends_at = Seat.PAST, ended, ended
+                form.metadata, form.text, form.edited_at = metadata, text, edited_at
+                forms.append(form)
+                edited_at = ended
             forms.append(version)
         return [opened.presenter.memory(form) for form in forms]
 
@@ -140,7 +144,11 @@ def matching(
             if clause is None or attributes.passes(memories, clause, row):
                 yield row
         low, high = (low, rows[-1].seq) if backward else (rows[-1].seq, high)
-        size = min(2 * size, _LARGEST_READ)
+        size = max(1, min(4 * size, _LARGEST_READ, _READ_CHARS // max(map(_chars, rows))))
+
+
+def _chars(row: Stored) -> int:
+    return len(row.text) + len(row.metadata or "")
 
 
 def page(
@@ -153,9 +161,11 @@ def page(
     cursor: int | None,
     *,
     backward: bool,
+    max_chars: int | None,
 ) -> Page:
     def read(opened: _Opened) -> Page:
         found: list[Memory] = []
+        chars = 0
         for row in matching(
             opened.tx,
             opened.scope,
@@ -168,7 +178,8 @@ def page(
             memory = opened.presenter.memory(row)
             if tier in (None, memory.tier) and state in (None, memory.state, _broadly(memory)):
                 found.append(memory)
-                if len(found) == limit:
+                chars += _chars(row)
+                if len(found) == limit or (max_chars is not None and chars >= max_chars):
                     return Page(found, row.seq)
         return Page(found, None)
 
@@ -191,6 +202,8 @@ def _seated(
     elif state in ("expired", "superseded"):
         seqs = memories.seqs(f"{SEATED} = ? {limit}", Seat.PAST)
         seqs += memories.seqs(f"{ENDED} <= ? {limit}", now)
+    elif state == "scheduled":
+        seqs = [row.seq for row in memories.scheduled(now)]
     else:
         return None
     return seqs if len(seqs) <= _MOST_NARROW else None
@@ -212,7 +225,13 @@ def _count(memories: Memories, scope: ScopeRow, policy: Policy, now: int) -> Sta
         seated[seat] = seated.get(seat, 0) - count
     cooled = memories.select(f"{SEATED} IN (3, 4) AND standing <= ?", now)
     tiers = [present(policy, "", row, now).tier for row in cooled]
-    hot = sum(seated.get(seat, 0) for seat in Seat if seat >= Seat.NEW) + tiers.count("hot")
-    warm = seated.get(Seat.WARM, 0) + tiers.count("warm")
-    count, pinned = scope.live - ended, seated.get(Seat.PINNED, 0)
-    return Stats(count, hot, warm, count - hot - warm, pinned, scope.past + ended, scope.pending)
+    # These have their seats already, but are not current yet.
+    waiting = [row for row in memories.scheduled(now) if not row.has_ended(now)]
+    early = [present(policy, "", row, now).tier for row in waiting]
+    hot = sum(seated.get(seat, 0) for seat in Seat if seat >= Seat.NEW)
+    hot += tiers.count("hot") - early.count("hot")
+    warm = seated.get(Seat.WARM, 0) + tiers.count("warm") - early.count("warm")
+    count = scope.live - ended - len(waiting)
+    pinned = seated.get(Seat.PINNED, 0) - sum(row.pinned for row in waiting)
+    past = scope.past + ended
+    return Stats(count, hot, warm, count - hot - warm, pinned, past, scope.pending, len(waiting))

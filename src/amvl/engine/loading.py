@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from hashlib import blake2b
-from typing import Any
+from typing import Any, NamedTuple
 
+from amvl import validation
 from amvl.engine import adding, archive, drafts, restoring
 from amvl.engine.archive import Archived
 from amvl.engine.core import Engine
@@ -21,6 +21,12 @@ def is_new(target: Target) -> bool:
         return settings.load(tx) is None
 
 
+class Loaded(NamedTuple):
+    new: int
+    deleted: int
+    """Left out, because they were imported before and then deleted."""
+
+
 class Loader:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -30,7 +36,7 @@ class Loader:
         """From `add`'s arguments. Records with one `origin` are one memory, whenever they come."""
         draft = drafts.draft(arguments, self._saved.dim)
         if origin is not None:
-            draft.id = blake2b(origin.encode(errors="replace"), digest_size=12).hexdigest()
+            draft.id = drafts.id_from(origin)
         return draft
 
     def archived(self, record: Mapping[str, Any], header: Mapping[str, Any]) -> Archived:
@@ -39,11 +45,22 @@ class Loader:
         same = (header.get("embedder"), header.get("dim")) == (saved.embedder, saved.dim)
         return archive.parse(record, saved.dim if same else None)
 
-    def store(self, scope: str, batch: Sequence[Checked]) -> int:
-        """Returns how many were new. Keywords find them at once, and vectors follow."""
-        new = 0
+    def store(
+        self, scope: str, batch: Sequence[Checked], *, restore_deleted: bool = False
+    ) -> Loaded:
+        """Keywords find them at once, and vectors follow."""
+        new = deleted = 0
         if fresh := [each for each in batch if isinstance(each, Draft)]:
-            new += adding.add(self._engine, scope, fresh, defer=True).new
+            how = adding.Options(embed_later=True, imported=True, restore_deleted=restore_deleted)
+            rows, new = adding.add(self._engine, scope, fresh, how)
+            deleted = len(fresh) - len(rows)
         if kept := [each for each in batch if isinstance(each, Archived)]:
             new += restoring.restore(self._engine, scope, kept, self._saved.embedder)
-        return new
+        return Loaded(new, deleted)
+
+    def deletions(self, scope: str, digests: object) -> None:
+        """From an export's record of what was deleted."""
+        if not isinstance(digests, list):
+            raise validation.wrong_type("deleted", "a list of whole numbers", digests)
+        checked = [validation.whole("deleted", each, -(2**63), 2**63 - 1) for each in digests]
+        restoring.restore_tombstones(self._engine, scope, checked)

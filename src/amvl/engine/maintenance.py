@@ -6,13 +6,17 @@ from functools import partial
 
 from amvl.engine import backfill, chores, leases
 from amvl.engine.core import Engine, Setup
+from amvl.engine.editing import with_earlier_versions
 from amvl.engine.jobs import running
 from amvl.engine.seating import enforce_caps, reseat
 from amvl.engine.writer import Writer, editing
+from amvl.lifecycle import value
+from amvl.lifecycle.policy import Policy
 from amvl.lifecycle.rewards import Key, Reward
 from amvl.lifecycle.value import Seat
 from amvl.storage import scopes
 from amvl.storage.database import Busy
+from amvl.storage.memories import Memories, Stored
 from amvl.times import SECOND
 
 SLICE = 256
@@ -117,6 +121,24 @@ def restand_all(engine: Engine) -> None:
             pass
 
 
+def _earn_seat(policy: Policy, now: int, row: Stored) -> None:
+    row.worth.seat = value.promoted(policy, row.worth.seat, value.value_at(policy, row.worth, now))
+
+
+def would_delete(engine: Engine, policy: Policy) -> int:
+    if policy.ttl_days is policy.evict_below is None:
+        return 0
+    count, now = 0, engine.now()
+    with engine.database.read() as tx:
+        for scope in filter(None, (scopes.load(tx, name) for name in scopes.names(tx))):
+            memories, doomed = Memories(tx, scope.id), set[int]()
+            for rows in memories.pages(SLICE):
+                rows = [row for row in rows if chores.condemned(policy, row, now)]
+                doomed.update(row.seq for row in with_earlier_versions(memories, rows, now))
+            count += len(doomed)
+    return count
+
+
 def _restand(engine: Engine, name: str, after: int, setup: Setup) -> int:
     """One slice. Returns where to go on from, or zero at the end."""
     with engine.database.write(durable=False) as tx:
@@ -124,5 +146,6 @@ def _restand(engine: Engine, name: str, after: int, setup: Setup) -> int:
             return 0
         with editing(tx, scope, setup, engine.now()) as writer:
             rows = writer.memories.between(after, scope.next_entry, 16 * SLICE, backward=False)
-            reseat(writer, rows, lambda _: None)
+            reseat(writer, rows, partial(_earn_seat, setup.policy, writer.now))
+            enforce_caps(writer, {Seat.HOT})
     return rows[-1].seq if rows else 0

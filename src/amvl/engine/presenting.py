@@ -41,7 +41,9 @@ def present(policy: Policy, scope: str, row: Stored, now: int) -> Memory:
     value, seat = value_at(policy, worth, now), worth.seat
     state: State = "active"
     if seat == _PAST or (row.ends_at is not None and row.ends_at <= now):
-        state, seat = "expired" if row.superseded_at is None else "superseded", _PAST
+        state, seat = "superseded" if row.is_superseded(now) else "expired", _PAST
+    elif row.timed and row.is_scheduled(now):
+        state = "scheduled"
     tier = TIERS[seat_for(policy, seat, value)]
     if row.summary and state == "active" and tier == "cold":  # Use makes it active again.
         state = "summarised"
@@ -67,4 +69,6 @@ def present(policy: Policy, scope: str, row: Stored, now: int) -> Memory:
         scope,
         row.kind or "original",
         row.summary or None,
+        row.revision,
+        None if row.edited_at is None else to_datetime(row.edited_at),
     )

@@ -155,7 +155,9 @@ def _score(item: Found) -> float:
 def _query_vector(setup: Setup, text: str, given: object, work: Work) -> Floats | None:
     try:
         if given is not None:
-            return _unit(validation.vector(given, setup.saved.dim))
+            checked = validation.vector(given)
+            validation.width(checked, setup.saved.dim)
+            return _unit(checked)
         if not text or text.isspace():
             return None
         vectors = setup.vectoriser.embed([text], query=True)

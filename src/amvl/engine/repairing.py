@@ -145,4 +145,4 @@ def _item(writer: Writer, row: Stored, held: dict[int, bytes | None]) -> Item:
     worth.value = min(1.0, max(0.0, worth.value))
     if not Seat.PAST <= worth.seat <= Seat.PINNED:
         seat_on_arrival(writer.policy, row)
-    return Item(row, drafts.make_entries(row, spans, None if row.pending else vectors))
+    return Item(row, drafts.make_entries(row, None if row.pending else vectors))

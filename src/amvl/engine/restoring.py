@@ -1,7 +1,6 @@
 """Puts exported memories back as they were. One whose id the scope has already is left alone."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 from amvl.engine import drafts, endings
@@ -10,8 +9,9 @@ from amvl.engine.core import Engine, Setup
 from amvl.engine.seating import enforce_caps, has_earned, seat_on_arrival
 from amvl.engine.writer import Item, Writer, writing
 from amvl.errors import InvalidInput
+from amvl.index.nodes import VECTOR_SUM
 from amvl.lifecycle.value import Seat
-from amvl.storage import lineage
+from amvl.storage import lineage, tombstones
 from amvl.storage.memories import Stored, earliest
 from amvl.text import passages
 
@@ -34,15 +34,26 @@ def restore(engine: Engine, name: str, batch: Sequence[Archived], embedder: str)
     return engine.run(attempt)
 
 
+def restore_tombstones(engine: Engine, name: str, digests: Sequence[int]) -> None:
+    def attempt(setup: Setup) -> None:
+        with writing(engine, setup, name) as writer:
+            tombstones.add(writer.tx, writer.scope.id, digests)
+            writer.changes.nodes.add(VECTOR_SUM)  # Any change begins a scope that holds no more.
+
+    engine.run(attempt)
+
+
 def _item(writer: Writer, memory: Archived) -> Item:
-    row = replace(memory.row, worth=memory.row.worth.copy())
+    row = memory.row.copy()
     spans = passages.spans(row.text)
     row.seq, row.extra_count = writer.allocate(len(spans)), len(spans) - 1
     row.extra_first = row.seq + 1 if row.extra_count else 0
     row.pending = int(memory.vectors is None)
-    for revision in memory.history:
+    texts = [*(revision.text for revision in memory.history), row.text]
+    for revision, following in zip(memory.history, texts[1:], strict=True):
+        revision = revision._replace(text="") if revision.text == following else revision
         lineage.keep_revision(writer.tx, writer.scope.id, row.seq, revision)
-    return Item(row, drafts.make_entries(row, spans, memory.vectors))
+    return Item(row, drafts.make_entries(row, memory.vectors))
 
 
 def insert_settled(writer: Writer, items: Iterable[Item]) -> None:
@@ -58,7 +69,7 @@ def insert_settled(writer: Writer, items: Iterable[Item]) -> None:
 
 
 def _settle(writer: Writer, row: Stored) -> None:
-    given = replace(row, worth=row.worth.copy())
+    given = row.copy()
     alone = row.key is row.conversation is None
     row.digest = drafts.digest(drafts.identity_of(row)) if alone else None
     if row.key is None:
@@ -88,7 +99,7 @@ def _ended_as_exported(writer: Writer, row: Stored, exported: Stored) -> bool:
 def order_versions(writer: Writer, key: str) -> None:
     """The scope may have had versions of its own, and only the latest can be current."""
     ends = {
-        row.seq: later.at
+        row.seq: later
         for row, later in pairwise(writer.memories.versions(key))
         if row.superseded_at is None or row.superseded_at > later.at
     }

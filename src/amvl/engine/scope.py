@@ -9,10 +9,11 @@ from typing import Any, Unpack, get_args
 from numpy.typing import ArrayLike
 
 from amvl import limits, times, validation
-from amvl.engine import adding, drafts, editing, listing, maintenance, options, recalling
+from amvl.engine import adding, batches, drafts, editing, listing, maintenance, options, recalling
 from amvl.engine.core import Engine
 from amvl.engine.options import DEFAULT_MAX_TOKENS, SearchOptions, Where
 from amvl.engine.presenting import present
+from amvl.engine.writer import Lifetime
 from amvl.errors import InvalidInput
 from amvl.filters import clauses
 from amvl.records import Context, Listed, Memory, Page, Recall, Stats, Tier, Volatility
@@ -31,8 +32,11 @@ class Keep(Enum):
 class Scope:
     """Get one from `Store.scope`. No call here can see or change another scope."""
 
-    def __init__(self, engine: Engine, name: str, owner: object) -> None:
+    def __init__(
+        self, engine: Engine, name: str, owner: object, lifetime: Lifetime | None = None
+    ) -> None:
         self._engine = engine
+        self._adding = adding.Options(lifetime=lifetime)
         self._owner = owner  # Keeps the store open while only this scope is held.
         self._name = validation.name("the scope's name", name)
 
@@ -61,8 +65,8 @@ class Scope:
     ) -> Memory:
         """Store a memory. It is durable and findable when this returns.
 
-        Among memories with one `key`, the latest `at` is current, and it inherits the last one's
-        pin. With no key or conversation, adding a current memory again returns that memory.
+        A memory holds its `key` from its `at` until the next one's, and inherits the last one's
+        pin. With no key or conversation, adding a current memory again returns it, said anew.
         """
         arguments = {
             "text": text,
@@ -78,8 +82,8 @@ class Scope:
             "depends_on": depends_on,
             "vector": vector,
         }
-        draft = drafts.draft(arguments, self._engine.setup.saved.dim)
-        return self._present(adding.add(self._engine, self._name, [draft]).rows[0])
+        added = adding.add(self._engine, self._name, [drafts.draft(arguments)], self._adding)
+        return self._present(added.rows[0])
 
     def add_many(
         self, items: Iterable[str | Mapping[str, Any]], *, embed_later: bool = False
@@ -91,8 +95,28 @@ class Scope:
         """
         if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
             raise validation.wrong_type("items", "a list of texts or mappings", items)
-        defer = validation.flag("embed_later", embed_later)
-        return adding.add_many(self._engine, self._name, items, defer=defer)
+        return self._add_all(batches.checked(items, drafts.draft, "item"), embed_later)
+
+    def add_messages(
+        self,
+        messages: Iterable[Mapping[str, Any]],
+        *,
+        conversation: str | int | None = None,
+        at: datetime | None = None,
+        embed_later: bool = False,
+    ) -> builtins.list[str]:
+        """Store OpenAI-style messages as turns, without secrets, reasoning or clients' wrappers.
+
+        Returns the ids of the turns that were kept. A message with an `id` is stored once in its
+        conversation, however often it is sent.
+        """
+        from amvl.engine.messages import drafts_of
+
+        return self._add_all(drafts_of(messages, conversation, at), embed_later)
+
+    def _add_all(self, checked: Sequence[drafts.Draft], embed_later: bool) -> builtins.list[str]:
+        how = self._adding._replace(embed_later=validation.flag("embed_later", embed_later))
+        return batches.add(self._engine, self._name, checked, how)
 
     def recall(self, query: str, *, k: int = 10, **search: Unpack[SearchOptions]) -> Recall:
         """The `k` memories that best match `query`, best first."""
@@ -137,10 +161,12 @@ class Scope:
         pinned: bool | None = None,
         expires_at: datetime | Keep | None = Keep.KEEP,
         vector: ArrayLike | None = None,
+        if_revision: int | None = None,
     ) -> Memory:
         """Correct a memory in place. What is not given stays, and `metadata` replaces the old.
 
         The earlier text and metadata remain in `history`, but are no longer searched.
+        With `if_revision`, raises `Conflict` unless the memory is still as it was when read.
         """
         given = {
             "text": text,
@@ -156,13 +182,15 @@ class Scope:
                 arguments[name] = clearable
         if not arguments:
             raise InvalidInput("update was given nothing to change")
-        dim, id = self._engine.setup.saved.dim, _id(id)
-        changes = {name: drafts.checked(name, value, dim) for name, value in arguments.items()}
+        id = _id(id)
+        changes = {name: drafts.checked(name, value) for name, value in arguments.items()}
+        if if_revision is not None:
+            if_revision = validation.whole("if_revision", if_revision, 0, 2**62)
         maintenance.flush_rewards(self._engine, wait=True)
-        return self._present(editing.update(self._engine, self._name, id, changes))
+        return self._present(editing.update(self._engine, self._name, id, changes, if_revision))
 
     def delete(self, id: str) -> None:
-        """Erase a memory and its history. A superseded version goes alone."""
+        """Erase a memory and its history. A superseded or scheduled version goes alone."""
         editing.delete(self._engine, self._name, _id(id))
 
     def history(self, id: str) -> builtins.list[Memory]:
@@ -212,8 +240,11 @@ class Scope:
         newest_first: bool = False,
         limit: int = 100,
         cursor: int | None = None,
+        max_chars: int | None = None,
     ) -> Page:
-        """One part of `list`, for a caller that cannot hold an iterator."""
+        """One part of `list`. It ends early once its text and metadata reach `max_chars`."""
+        if max_chars is not None:
+            max_chars = validation.whole("max_chars", max_chars, 1, 2**62)
         maintenance.flush_rewards(self._engine, wait=False)
         return listing.page(
             self._engine,
@@ -224,6 +255,7 @@ class Scope:
             validation.whole("limit", limit, 1, limits.HITS),
             None if cursor is None else validation.whole("cursor", cursor, 1, SLOT_MASK),
             backward=validation.flag("newest_first", newest_first),
+            max_chars=max_chars,
         )
 
     def pins(self) -> builtins.list[Memory]:

@@ -10,6 +10,8 @@ from amvl.lifecycle.value import TIERS, Seat, Worth
 from amvl.storage.memories import SEATED, Stored
 from amvl.times import SECOND
 
+_MOST_EARNING_PASSAGES = 32  # Or a change of value would index a whole document a second time.
+
 
 def seat_on_arrival(policy: Policy, row: Stored, *, room: bool = True) -> None:
     """Seat a memory that is new, or current again. New ones have their own share of hot."""
@@ -35,7 +37,8 @@ def seat_batch(policy: Policy, rows: Sequence[Stored]) -> None:
 def has_earned(policy: Policy, row: Stored) -> bool:
     """Whether its value came from use or importance, and not from being new."""
     worth = row.worth
-    if worth.seat < Seat.WARM or policy.max_postings == UNLIMITED:
+    is_long = row.extra_count >= _MOST_EARNING_PASSAGES
+    if worth.seat < Seat.WARM or policy.max_postings == UNLIMITED or is_long:
         return False
     return bool(row.earned or row.pinned or worth.uses or worth.value > policy.initial_value)
 

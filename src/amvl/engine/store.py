@@ -7,17 +7,19 @@ import os
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 from typing import TYPE_CHECKING, BinaryIO, Self, Unpack
 
 from amvl import embedding, validation
 from amvl.consolidation import llm as llms
 from amvl.embedding import Embedder
-from amvl.engine import backfill, maintenance, options, recalling, vitals
+from amvl.engine import backfill, maintenance, options, recalling, upgrading, vitals
 from amvl.engine.core import Engine
 from amvl.engine.keys import Keys
 from amvl.engine.options import DEFAULT_MAX_TOKENS, SearchOptions
 from amvl.engine.scope import Scope
 from amvl.engine.worker import Worker
+from amvl.engine.writer import Lifetime
 from amvl.lifecycle import policy as policies
 from amvl.lifecycle.importance import Evaluator
 from amvl.lifecycle.policy import Policy
@@ -76,8 +78,13 @@ class Store:
             engine.change_settings(tx, policy=new.to_json())
         engine.refresh()
         engine.drop_own_policy()
-        if {old.policy.decay, Policy.from_json(old.saved.policy).decay} != {new.decay}:
+        if {old.policy.tiering, Policy.from_json(old.saved.policy).tiering} != {new.tiering}:
             maintenance.restand_all(engine)
+
+    def would_delete(self, policy: Policy | str) -> int:
+        """How many memories this policy would delete at once, if it were saved."""
+        maintenance.flush_rewards(self._engine, wait=True)
+        return maintenance.would_delete(self._engine, policies.resolve(policy))
 
     def scope(self, name: str) -> Scope:
         """The unit of isolation: a user, an agent, a project. It begins with its first memory."""
@@ -136,25 +143,33 @@ class Store:
         *,
         scopes: Sequence[str] | None = None,
         progress: Callable[[int], None] = lambda done: None,
+        overwrite: bool = False,
     ) -> int:
-        """Write every memory, or those of `scopes`, as JSON Lines. Returns how many."""
+        """Write every memory, or those of `scopes`, as JSON Lines. Returns how many.
+
+        Without `overwrite`, only an earlier export of the same store and scopes is replaced.
+        """
         from amvl.engine import exporting
 
         names = None if scopes is None else options.scope_names(scopes, most=SLOT_MASK)
         validation.function("progress", progress)
         if not isinstance(file, str | os.PathLike):
             return exporting.write(self._engine, exporting.binary(file), names, progress)
+        is_earlier = partial(exporting.is_export, self._engine, names)
         with (
-            exporting.whole_file(self._engine, file, exporting.is_export) as path,
+            exporting.whole_file(self._engine, file, is_earlier, overwrite) as path,
             path.open("wb") as opened,
         ):
             return exporting.write(self._engine, opened, names, progress)
 
-    def backup(self, file: str | os.PathLike[str]) -> None:
-        """Copy a SQLite store to a file, from one snapshot, while others go on using it."""
+    def backup(self, file: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Copy a SQLite store to a file, from one snapshot, while others go on using it.
+
+        Without `overwrite`, only an earlier backup of this store that nobody changed is replaced.
+        """
         from amvl.engine import exporting
 
-        exporting.back_up(self._engine, file)
+        exporting.back_up(self._engine, file, overwrite)
 
     def warm_up(self) -> None:
         """Start loading a local embedding model, so that the first call need not wait for it."""
@@ -204,7 +219,9 @@ def open(
     model = llms.resolve(llm)
     database = connect(target)
     try:
-        return Store(Engine(database, chosen, own_policy, clock, evaluator, model))
+        engine = Engine(database, chosen, own_policy, clock, evaluator, model)
+        upgrading.finish(engine)
+        return Store(engine)
     except BaseException:
         database.close()
         raise
@@ -231,6 +248,16 @@ def loader(store: Store) -> "Loader":
     from amvl.engine.loading import Loader
 
     return Loader(store._engine)
+
+
+def until_erased(scope: Scope) -> Scope:
+    """The same scope. Its adds raise `Erased` once any process has erased it."""
+    return Scope(scope._engine, scope.name, scope._owner, Lifetime.of(scope._engine, scope.name))
+
+
+def share_writes(store: Store) -> None:
+    """From now on, no batch holds the write lock for long."""
+    store._engine.shares_writes = True
 
 
 def searches_instantly(store: Store, *, embeds: bool) -> bool:

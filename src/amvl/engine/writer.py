@@ -1,6 +1,6 @@
 """One write transaction on one scope. Rows and every index change together, or not at all.
 
-All changes to content are made of two steps, `insert` and `remove`; an edit is one after the other.
+Content changes by `insert` and `remove`, or by `change` where its passages stay as they are.
 """
 
 import math
@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from amvl.engine.core import Engine, Setup, saved_settings
-from amvl.errors import InvalidInput
+from amvl.errors import Erased, InvalidInput
 from amvl.index import attributes, changes, entries
 from amvl.index.entries import REACH, Batch, Entry
 from amvl.index.indexer import Indexer
@@ -28,14 +28,41 @@ class Item(NamedTuple):
     entries: list[Entry]
 
 
+def shelves_of(row: Stored) -> tuple[Shelf, ...]:
+    own = Shelf.PAST if row.worth.seat == Seat.PAST else Shelf.LIVE
+    return (own, Shelf.EARNED) if row.earned else (own,)
+
+
 def by_shelf(items: Sequence[Item]) -> list[tuple[Shelf, list[Item]]]:
     """Each shelf that some of these belong on, with those items."""
-    shelved = {
-        Shelf.LIVE: [item for item in items if item.row.worth.seat != Seat.PAST],
-        Shelf.PAST: [item for item in items if item.row.worth.seat == Seat.PAST],
-        Shelf.EARNED: [item for item in items if item.row.earned],
-    }
-    return [(shelf, own) for shelf, own in shelved.items() if own]
+    shelved: dict[Shelf, list[Item]] = {}
+    for item in items:
+        for shelf in shelves_of(item.row):
+            shelved.setdefault(shelf, []).append(item)
+    return sorted(shelved.items())
+
+
+def _filed(row: Stored) -> object:
+    """What decides a row's attributes."""
+    return shelves_of(row)[0], row.metadata, row.at, row.ends_at
+
+
+class Lifetime(NamedTuple):
+    """Tells whether a scope has been erased since this was read, even one that had not begun."""
+
+    id: int | None
+    erasures: int
+
+    @classmethod
+    def of(cls, engine: Engine, name: str) -> "Lifetime":
+        with engine.database.read() as tx:
+            scope = scopes.load(tx, name)
+            return cls(scope.id, 0) if scope else cls(None, settings.erasures(tx, name))
+
+    def is_over(self, tx: Transaction, name: str, scope: ScopeRow | None) -> bool:
+        if self.id is None:
+            return settings.erasures(tx, name) != self.erasures
+        return scope is None or scope.id != self.id
 
 
 class Writer:
@@ -81,62 +108,94 @@ class Writer:
     def insert(self, items: Sequence[Item]) -> None:
         if not items:
             return
-        for row, _ in items:
-            self.restand(row)
-            if row.pending:
-                self.due(0)
-            if row.ends_at is not None and row.worth.seat != Seat.PAST:
-                self.scope.next_end = earliest(row.ends_at, self.scope.next_end)
-                self.due(row.ends_at)
-            elif row.worth.seat == Seat.PAST and self.policy.ttl_days is not None:
-                self.due(0)
         rows = [item.row for item in items]
+        self._count(rows, remove=False)
         self.memories.insert(rows)
         lineage.link(self.tx, self.scope.id, rows)
+        self._edit_attributes(rows, remove=False)
         entries.write(self.tx, self.scope.id, (entry for item in items for entry in item.entries))
-        self._index(items, remove=False)
+        for shelf, shelved in by_shelf(items):
+            self._shelve(shelf, shelved, remove=False)
 
     def remove(self, rows: Sequence[Stored]) -> list[Item]:
         """Take rows out of every table but `revisions`, and return them with their entries."""
         if not rows:
             return []
         items = self.load(rows)
+        self._count(rows, remove=True)
         self.memories.delete(rows)
         lineage.unlink(self.tx, self.scope.id, rows)
-        entries.delete(self.tx, self.scope.id, self._index(items, remove=True))
+        self._edit_attributes(rows, remove=True)
+        for shelf, shelved in by_shelf(items):
+            self._shelve(shelf, shelved, remove=True)
+        entries.delete(self.tx, self.scope.id, (each for row in rows for each in row.entry_ids()))
         return items
 
     def change(self, rows: Sequence[Stored], edit: Callable[[Stored], None]) -> None:
         """Apply an edit that leaves each row's entries as they are."""
-        items = self.remove(rows)
+        before = [row.copy() for row in rows]
         for row in rows:
             edit(row)
-        self.insert(items)
+        self.amend(before, rows)
 
-    def _index(self, items: Sequence[Item], *, remove: bool) -> list[int]:
+    def amend(self, before: Sequence[Stored], rows: Sequence[Stored]) -> None:
+        """Save rows whose entries are as they were. Only the indexes that differ are touched."""
+        if not rows:
+            return
+        self._count(before, remove=True)
+        self._count(rows, remove=False)
+        self.memories.amend(rows)
+        lineage.unlink(self.tx, self.scope.id, before)
+        lineage.link(self.tx, self.scope.id, rows)
+        pairs = list(zip(before, rows, strict=True))
+        refiled = [(old, new) for old, new in pairs if _filed(old) != _filed(new)]
+        self._edit_attributes([old for old, _ in refiled], remove=True)
+        self._edit_attributes([new for _, new in refiled], remove=False)
+        for shelf in Shelf:
+            for remove in (True, False):
+                if moved := [
+                    new
+                    for old, new in pairs
+                    if (shelf in shelves_of(old)) == remove != (shelf in shelves_of(new))
+                ]:
+                    self._shelve(shelf, self.load(moved), remove=remove)
+
+    def _count(self, rows: Sequence[Stored], *, remove: bool) -> None:
         scope, sign = self.scope, -1 if remove else 1
-        for shelf, shelved in by_shelf(items):
-            batch = self.batch(shelved)
-            self.indexer.edit(shelf, batch, remove=remove)
-            if shelf != Shelf.EARNED:
-                attributes.edit(
-                    self.tx, scope.id, shelf, [row for row, _ in shelved], remove=remove
-                )
-            if shelf == Shelf.PAST:
-                scope.past += sign * len(shelved)
-            elif shelf == Shelf.LIVE:
-                scope.live += sign * len(shelved)
-                scope.entries += sign * len(batch.ids)
-                self._relink([row for row, _ in shelved if row.conversation is not None])
-        for row, _ in items:
+        for row in rows:
             scope.pending += sign * row.pending
+            if row.worth.seat == Seat.PAST:
+                scope.past += sign
+            else:
+                scope.live += sign
+                scope.entries += sign * (1 + row.extra_count)
             if row.worth.seat >= Seat.NEW:
                 self.changes.seat(row.seq, hot=not remove)
-                if row.pinned and row.is_current(self.now):
+                if row.pinned and not row.has_ended(self.now):
                     self._pins_gained += sign
-        ids = [entry.id for item in items for entry in item.entries]
-        self.changes.entries.update(ids)
-        return ids
+            if not remove:
+                self._schedule(row)
+            self.changes.entries.update(row.entry_ids())
+
+    def _schedule(self, row: Stored) -> None:
+        self.restand(row)
+        if row.pending:
+            self.due(0)
+        if row.ends_at is not None and row.worth.seat != Seat.PAST:
+            self.scope.next_end = earliest(row.ends_at, self.scope.next_end)
+            self.due(row.ends_at)
+        elif row.worth.seat == Seat.PAST and self.policy.ttl_days is not None:
+            self.due(0)
+
+    def _edit_attributes(self, rows: Sequence[Stored], *, remove: bool) -> None:
+        for shelf in (Shelf.LIVE, Shelf.PAST):
+            if shelved := [row for row in rows if shelf in shelves_of(row)]:
+                attributes.edit(self.tx, self.scope.id, shelf, shelved, remove=remove)
+
+    def _shelve(self, shelf: Shelf, items: Sequence[Item], *, remove: bool) -> None:
+        self.indexer.edit(shelf, self.batch(items), remove=remove)
+        if shelf == Shelf.LIVE:
+            self._relink([row for row, _ in items if row.conversation is not None])
 
     def _relink(self, turns: Sequence[Stored]) -> None:
         """Point the turns around these, which came or went, at their neighbours."""
@@ -158,7 +217,9 @@ class Writer:
             entries.write(self.tx, self.scope.id, changed)
             self.changes.entries.update(entry.id for entry in changed)
 
-    def _check_pins(self) -> None:
+    def check_pins(self) -> None:
+        if self._pins_gained <= 0:  # A scope above a lowered cap can still be edited.
+            return
         clause = f"{SEATED} = ? AND (ends_at IS NULL OR ends_at > ?)"
         if self.memories.scalar("COUNT(*)", clause, Seat.PINNED, self.now) > self.policy.pin_cap:
             raise InvalidInput(
@@ -166,8 +227,7 @@ class Writer:
             )
 
     def finish(self) -> None:
-        if self._pins_gained > 0:  # A scope above a lowered cap can still be edited.
-            self._check_pins()
+        self.check_pins()
         self.indexer.flush()
         if any(self.changes.parts()):
             changes.record(self.tx, self.scope, self.changes)
@@ -175,10 +235,14 @@ class Writer:
 
 
 @contextmanager
-def writing(engine: Engine, setup: Setup, name: str) -> Iterator[Writer]:
+def writing(
+    engine: Engine, setup: Setup, name: str, lifetime: Lifetime | None = None
+) -> Iterator[Writer]:
     """A durable transaction on a scope, which is made if it does not exist."""
     with engine.database.write() as tx:
         scope = scopes.lock(tx, name)
+        if lifetime is not None and lifetime.is_over(tx, name, scope):
+            raise Erased("the scope was erased while this was being stored")
         if scope is None:
             scope = ScopeRow(name, settings.next_scope_id(tx), saved_settings(tx).generation)
             scopes.create(tx, scope)

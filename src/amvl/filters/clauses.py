@@ -11,6 +11,7 @@ from amvl.filters.codes import encode
 
 # The engine's own fields. No metadata can have a NUL in a name.
 AT = "\0at"
+FIRST_SAID = "\0first"
 ENDS_AT = "\0ends"
 
 _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
@@ -94,6 +95,10 @@ def negates(clause: Clause) -> bool:
     if isinstance(clause, AllOf | AnyOf):
         return any(map(negates, clause.parts))
     return isinstance(clause, OneOf) and clause.negated
+
+
+def said_by(moment: int) -> Clause:
+    return AnyOf((Beyond(AT, "$lte", moment), Beyond(FIRST_SAID, "$lte", moment)))
 
 
 def not_ended(moment: int) -> Clause:

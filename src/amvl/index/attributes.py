@@ -12,7 +12,17 @@ from typing import Any
 import numpy as np
 
 from amvl.filters import codes
-from amvl.filters.clauses import AT, ENDS_AT, AllOf, AnyOf, Beyond, Clause, OneOf, negates
+from amvl.filters.clauses import (
+    AT,
+    ENDS_AT,
+    FIRST_SAID,
+    AllOf,
+    AnyOf,
+    Beyond,
+    Clause,
+    OneOf,
+    negates,
+)
 from amvl.index.shelves import Shelf
 from amvl.storage.database import Transaction
 from amvl.storage.memories import Memories, Stored
@@ -30,6 +40,8 @@ def fields_of(row: Stored) -> dict[str, Any]:
     """All that a filter can ask about."""
     fields = row.fields()
     fields[AT] = row.at
+    if (first := row.first_said()) != row.at:
+        fields[FIRST_SAID] = first
     if row.ends_at is not None:
         fields[ENDS_AT] = row.ends_at
     return fields

@@ -1,5 +1,6 @@
 """The log by which a process keeps its view of a scope current. It holds ids only, in a ring."""
 
+import os
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -38,27 +39,30 @@ def record(tx: Transaction, scope: ScopeRow, changes: Changes | None) -> None:
     if changes is not None and sum(sizes := [len(part) for part in changes.parts()]) <= _MOST_IDS:
         numbers = [*sizes, *(number for part in changes.parts() for number in part)]
         body = np.array(numbers, "<u4").tobytes()
-    scope.version += 1
+    follows = scope.stamp
+    scope.version, scope.stamp = scope.version + 1, int.from_bytes(os.urandom(7))
     tx.rows(
-        """INSERT INTO changes (scope, slot, version, body) VALUES (?, ?, ?, ?)
-        ON CONFLICT (scope, slot) DO UPDATE SET version = excluded.version, body = excluded.body""",
-        (scope.id, first_slot(scope.id) + scope.version % RING, scope.version, body),
+        """INSERT INTO changes (scope, slot, version, follows, body) VALUES (?, ?, ?, ?, ?)
+        ON CONFLICT (scope, slot) DO UPDATE
+        SET version = excluded.version, follows = excluded.follows, body = excluded.body""",
+        (scope.id, first_slot(scope.id) + scope.version % RING, scope.version, follows, body),
     )
 
 
-def since(tx: Transaction, scope: ScopeRow, version: int) -> list[Changes] | None:
+def since(tx: Transaction, scope: ScopeRow, version: int, stamp: int) -> list[Changes] | None:
     """What changed after `version`, in order; or None if the log cannot say."""
     if not 0 < scope.version - version <= RING:
         return None
     base = first_slot(scope.id)
     slots = [base + number % RING for number in range(version + 1, scope.version + 1)]
     found = tx.rows(
-        "SELECT version, body FROM changes WHERE scope = ? AND slot IN ?",
+        "SELECT version, follows, body FROM changes WHERE scope = ? AND slot IN ?",
         (scope.id, tx.many(slots)),
     )
-    if len(found) < len(slots) or any(body is None for _, body in found):
+    found.sort()
+    if len(found) < len(slots) or found[0][1] != stamp or any(row[2] is None for row in found):
         return None
-    return [_decode(body) for _, body in sorted(found)]
+    return [_decode(body) for _, _, body in found]
 
 
 def _decode(body: bytes) -> Changes:

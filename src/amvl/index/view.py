@@ -76,7 +76,7 @@ class View:
 
     def clear(self) -> None:
         self.identity = (0, 0)
-        self.version = 0
+        self.version = self.stamp = 0
         self.requests = 0
         self.preloaded = (0, 0)
         """The last node and the last entry that have been read ahead of need."""
@@ -98,16 +98,16 @@ class View:
         return total if self.hot is None else total + self.hot.nbytes
 
     def catch_up(self, tx: Transaction, scope: ScopeRow) -> None:
-        identity = (scope.id, scope.generation)
-        if identity == self.identity and scope.version == self.version:
+        identity, known = (scope.id, scope.generation), (self.version, self.stamp)
+        if identity == self.identity and (scope.version, scope.stamp) == known:
             return
-        log = changes.since(tx, scope, self.version) if identity == self.identity else None
+        log = changes.since(tx, scope, *known) if identity == self.identity else None
         if log is None:
             self.clear()
         for change in log or ():
             self._apply(change)
             self.bucket_versions.update(dict.fromkeys(change.term_buckets, scope.version))
-        self.identity, self.version = identity, scope.version
+        self.identity, self.version, self.stamp = identity, scope.version, scope.stamp
 
     def _apply(self, change: changes.Changes) -> None:
         self.entries.discard(change.entries)

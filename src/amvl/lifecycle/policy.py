@@ -1,7 +1,7 @@
 """The settings of the engine, and the five presets."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Literal, get_args
@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 from amvl import validation
 from amvl.errors import InvalidInput
 from amvl.records import Budget, Volatility
-from amvl.times import DAY
+from amvl.times import DAY, LATEST
 
 UNLIMITED = 2**40
 
@@ -112,26 +112,30 @@ class Policy:
     cache_mb: int = 256
 
     def __post_init__(self) -> None:
+        def check(field: str, test: Callable[..., object], *bounds: object) -> None:
+            # The plain value is kept, since numpy's own would not be saved as what it is.
+            object.__setattr__(self, field, test(field, getattr(self, field), *bounds))
+
         for field in _SHARES:
-            validation.number(field, getattr(self, field), 0, 1)
+            check(field, validation.number, 0, 1)
         for field in _THRESHOLDS:
-            validation.number(field, getattr(self, field), _LOWEST, 1)
+            check(field, validation.number, _LOWEST, 1)
         for field in _SPANS:
-            validation.number(field, getattr(self, field), 1e-6, 1e6)
+            check(field, validation.number, 1e-6, 1e6)
         for field, minimum in _MINIMUMS.items():
-            validation.whole(field, getattr(self, field), minimum, UNLIMITED)
+            check(field, validation.whole, minimum, UNLIMITED)
         for field in _FLAGS:
-            validation.flag(field, getattr(self, field))
-        validation.number("budget_floor", self.budget_floor, 0.001, 1)
+            check(field, validation.flag)
+        check("budget_floor", validation.number, 0.001, 1)
+        check("llm_token_cost", validation.number, 0, 1000)
+        check("summaries", validation.choice, get_args(Summaries))
+        check("reach", validation.choice, get_args(Reach))
         if self.p99_target_ms is not None:
-            validation.number("p99_target_ms", self.p99_target_ms, 0.001, 1e6)
-        validation.number("llm_token_cost", self.llm_token_cost, 0, 1000)
-        validation.choice("summaries", self.summaries, get_args(Summaries))
-        validation.choice("reach", self.reach, get_args(Reach))
+            check("p99_target_ms", validation.number, 0.001, 1e6)
         if self.ttl_days is not None:
-            validation.number("ttl_days", self.ttl_days, 1e-6, 1e6)
+            check("ttl_days", validation.number, 1e-6, 1e6)
         if self.evict_below is not None:
-            validation.number("evict_below", self.evict_below, _LOWEST, self.warm_down)
+            check("evict_below", validation.number, _LOWEST, self.warm_down)
         if not self.warm_down <= self.hot_down <= self.hot_up:
             raise InvalidInput("thresholds must satisfy warm_down <= hot_down <= hot_up")
         if not self.warm_down <= self.warm_up <= self.hot_up:
@@ -167,22 +171,26 @@ class Policy:
         }
 
     @property
-    def decay(self) -> tuple[float | None, ...]:
-        """The settings that decide when a memory leaves its tier."""
-        return (
-            *(getattr(self, f) for f in _SPANS),
-            self.hot_down,
-            self.warm_down,
-            self.evict_below,
-        )
+    def tiering(self) -> tuple[float | None, ...]:
+        """The settings that decide which tier a memory is in."""
+        return tuple(getattr(self, field) for field in (*_SPANS, *_THRESHOLDS, "evict_below"))
+
+    def expiry(self, now: int) -> int | None:
+        """When a memory that is added now expires, unless it is pinned or given an expiry."""
+        return None if self.ttl_days is None else min(now + round(self.ttl_days * DAY), LATEST)
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), default=float)
+        return json.dumps(asdict(self))
 
     @classmethod
     def from_json(cls, saved: str) -> "Policy":
-        known = {field.name for field in fields(cls)}
-        return cls(**{name: value for name, value in json.loads(saved).items() if name in known})
+        # Format 1 may hold a whole number or a flag as a float.
+        kinds = {field.name: field.type for field in fields(cls)}
+        values = {name: value for name, value in json.loads(saved).items() if name in kinds}
+        for name, value in values.items():
+            if isinstance(value, float) and value.is_integer() and kinds[name] in (int, bool):
+                values[name] = int(value) if kinds[name] is int else bool(value)
+        return cls(**values)
 
 
 def resolve(policy: Policy | str) -> Policy:
@@ -217,7 +225,9 @@ PRESETS = {
         initial_value=1.0,
         access_reward=1.0,
         reward_all=True,
+        hot_up=_LOWEST,
         hot_down=_LOWEST,
+        warm_up=_LOWEST,
         warm_down=_LOWEST,
         new_share=0.0,
         reach="hot",

@@ -117,7 +117,7 @@ def _copy_pages(old: Transaction, new: Transaction, scope: ScopeRow, mark: dict[
     """Tables up to the first full page, which for a small scope is all of them."""
     while mark["table"] < len(_TABLES):
         table = _TABLES[mark["table"]]
-        limit, columns = _FEWER_ROWS.get(table, _PAGE_ROWS), schema.columns(table)
+        limit, columns = _FEWER_ROWS.get(table, _PAGE_ROWS), old.columns(table)
         after = [bytes(part) if isinstance(part, list) else part for part in mark["after"]]
         rows = scopes.page(old, table, scope.id, ", ".join(columns), after, limit)
         marks = ", ".join("?" * len(columns))

@@ -40,6 +40,9 @@ class Transaction(Protocol):
 
     def run_many(self, sql: str, parameters: Iterable[Sequence[object]]) -> None: ...
 
+    def columns(self, table: str) -> list[str]:
+        """As the database has them, whichever migration made each."""
+
     def many(self, values: Ids | Sequence[int] | Sequence[str]) -> object:
         """The parameter for an `IN ?`."""
 

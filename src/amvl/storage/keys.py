@@ -38,8 +38,9 @@ def delete(tx: Transaction, id: str) -> bool:
 
 
 def copy(source: Transaction, target: Transaction) -> None:
-    columns = "digest, id, name, scopes, read_only, created_at"
+    columns = source.columns("api_keys")
+    names, marks = ", ".join(columns), ", ".join("?" * len(columns))
     target.run_many(
-        f"INSERT INTO api_keys ({columns}) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-        source.rows(f"SELECT {columns} FROM api_keys"),
+        f"INSERT INTO api_keys ({names}) VALUES ({marks}) ON CONFLICT DO NOTHING",
+        source.rows(f"SELECT {names} FROM api_keys"),
     )

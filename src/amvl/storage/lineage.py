@@ -11,6 +11,7 @@ class Revision(NamedTuple):
     replaced_at: int
     metadata: str | None
     text: str
+    """Stored empty where only the metadata changed."""
 
 
 def keep_revision(tx: Transaction, scope: int, seq: int, revision: Revision) -> None:
@@ -22,16 +23,18 @@ def keep_revision(tx: Transaction, scope: int, seq: int, revision: Revision) -> 
     )
 
 
-def revisions(tx: Transaction, scope: int, seqs: Sequence[int]) -> dict[int, list[Revision]]:
+def revisions(tx: Transaction, scope: int, rows: Sequence[Stored]) -> dict[int, list[Revision]]:
     """Each memory's earlier forms, oldest first."""
     found: dict[int, list[Revision]] = {}
-    for seq, *revision in tx.rows(
+    texts = {row.seq: row.text for row in rows}
+    for seq, replaced_at, metadata, text in tx.rows(
         """SELECT seq, replaced_at, metadata, text FROM revisions
-        WHERE scope = ? AND seq IN ? ORDER BY seq, number""",
-        (scope, tx.many(seqs)),
+        WHERE scope = ? AND seq IN ? ORDER BY seq, number DESC""",
+        (scope, tx.many([*texts])),
     ):
-        found.setdefault(seq, []).append(Revision(*revision))
-    return found
+        texts[seq] = text or texts[seq]
+        found.setdefault(seq, []).append(Revision(replaced_at, metadata, texts[seq]))
+    return {seq: forms[::-1] for seq, forms in found.items()}
 
 
 def _links(scope: int, rows: Sequence[Stored]) -> list[tuple[int, str, int]]:

@@ -1,8 +1,8 @@
 """The rows of memories: the truth from which every index is derived."""
 
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 from operator import attrgetter
 from typing import Any, Literal
 
@@ -50,6 +50,13 @@ class Stored:
     """The id of its summary. Empty if it was considered for one, and has none."""
     metadata: str | None
     text: str
+    revision: int = 0
+    edited_at: int | None = None
+    default_expiry: int = 0
+    """The policy set `expires_at`, and not the caller."""
+
+    def copy(self) -> "Stored":
+        return replace(self, worth=self.worth.copy())
 
     def fields(self) -> dict[str, Any]:
         return json.loads(self.metadata) if self.metadata else {}
@@ -64,11 +71,26 @@ class Stored:
         """When it ends, leaving aside what it depends on."""
         return earliest(self.expires_at, self.superseded_at)
 
+    def has_ended(self, now: int) -> bool:
+        return self.worth.seat == Seat.PAST or (self.ends_at is not None and self.ends_at <= now)
+
+    def is_scheduled(self, now: int) -> bool:
+        """A version of a key that was given a time which has yet to come."""
+        return self.key is not None and self.timed == 1 and self.at > max(now, self.created_at)
+
+    def is_superseded(self, now: int) -> bool:
+        end = self.superseded_at
+        return end is not None and (end <= now or (self.has_ended(now) and self.ends_at == end))
+
     def is_current(self, now: int) -> bool:
-        return self.worth.seat != Seat.PAST and (self.ends_at is None or self.ends_at > now)
+        return not (self.has_ended(now) or self.is_scheduled(now))
+
+    def first_said(self) -> int:
+        """A repeat moves `at` on."""
+        return min(self.at, self.created_at) if self.key is None and not self.timed else self.at
 
     def was_current(self, then: int) -> bool:
-        return self.at <= then and (self.ends_at is None or self.ends_at > then)
+        return self.first_said() <= then and (self.ends_at is None or self.ends_at > then)
 
 
 _WORTH = [field.name for field in fields(Worth)]
@@ -83,6 +105,10 @@ _COLUMNS = ["scope", "slot", *_WORTH, *_REST]
 _INSERT = f"INSERT INTO memories ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
 _SAVE_WORTH = f"""UPDATE memories NOT INDEXED SET {" = ?, ".join(_WORTH)} = ?, standing = ?,
     seated_at = ?, earned = ? WHERE scope = ? AND slot = ?"""
+_AMENDED = [name for name in _REST if name != "text"]
+_amended_values = attrgetter(*_AMENDED)
+_AMEND = f"""UPDATE memories NOT INDEXED SET {" = ?, ".join([*_WORTH, *_AMENDED])} = ?
+    WHERE scope = ? AND slot = ?"""
 _KEYED = "INDEXED BY memories_by_key WHERE scope = ? AND key = ?"
 
 SEATED = "INDEXED BY memories_by_seat WHERE scope = ? AND seat"
@@ -134,6 +160,11 @@ class Memories:
     def pinned(self) -> list[Stored]:
         return self.select(f"{SEATED} = {Seat.PINNED:d} ORDER BY slot")
 
+    def scheduled(self, now: int) -> list[Stored]:
+        clause = """INDEXED BY memories_scheduled WHERE scope = ? AND key IS NOT NULL
+            AND timed = 1 AND at > created_at AND seat > 0 AND at > ?"""
+        return self.select(clause, now)
+
     def versions(self, key: str) -> list[Stored]:
         """Every memory with this key, oldest first."""
         return self.select(f"{_KEYED} ORDER BY at, slot", key)
@@ -174,6 +205,13 @@ class Memories:
             limit,
         )
 
+    def pages(self, size: int) -> Iterator[list[Stored]]:
+        """Every row, in the order stored."""
+        after = 0
+        while rows := self.between(after, SLOT_MASK, size, backward=False):
+            yield rows
+            after = rows[-1].seq
+
     def pending(self, after: int, limit: int) -> list[Stored]:
         clause = """INDEXED BY memories_pending WHERE scope = ? AND pending = 1 AND slot > ?
             ORDER BY slot LIMIT ?"""
@@ -185,6 +223,16 @@ class Memories:
             (
                 (self._scope, self._base + row.seq, *_worth_values(row.worth), *_rest_values(row))
                 for row in rows
+            ),
+        )
+
+    def amend(self, rows: Iterable[Stored]) -> None:
+        """Save everything but the text."""
+        self._tx.run_many(
+            _AMEND,
+            (
+                (*_worth_values(r.worth), *_amended_values(r), self._scope, self._base + r.seq)
+                for r in rows
             ),
         )
 

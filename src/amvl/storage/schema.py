@@ -1,6 +1,5 @@
 """The tables, and the numbered migrations that make them. `docs/storage.md` explains each."""
 
-import re
 from collections.abc import Sequence
 
 from amvl.errors import StorageError
@@ -86,7 +85,30 @@ _FIRST = (
     )""",
 )
 
-MIGRATIONS: Sequence[Sequence[str]] = (_FIRST,)
+_SECOND = (
+    "ALTER TABLE memories ADD COLUMN revision BIGINT NOT NULL DEFAULT 0",
+    "ALTER TABLE memories ADD COLUMN edited_at BIGINT",
+    "ALTER TABLE memories ADD COLUMN default_expiry INTEGER NOT NULL DEFAULT 0",
+    """UPDATE memories SET revision = edits.number, edited_at = edits.replaced_at
+        FROM (SELECT scope AS owner, seq, MAX(number) AS number, MAX(replaced_at) AS replaced_at
+            FROM revisions GROUP BY scope, seq) AS edits
+        WHERE scope = owner AND slot = (owner << 32) + seq""",
+    """CREATE INDEX memories_scheduled ON memories (scope, at)
+        WHERE key IS NOT NULL AND timed = 1 AND at > created_at AND seat > 0""",
+    "ALTER TABLE scopes ADD COLUMN stamp BIGINT NOT NULL DEFAULT 0",
+    "ALTER TABLE changes ADD COLUMN follows BIGINT NOT NULL DEFAULT 0",
+    """CREATE TABLE tombstones (
+        scope BIGINT NOT NULL, digest BIGINT NOT NULL, PRIMARY KEY (scope, digest)
+    ) {clustered}""",
+    # Format 1 marked a backup with its counts. Now a mark says that it is unchanged.
+    """DELETE FROM settings WHERE name = 'backup' AND value <> (
+        SELECT '[''' || (SELECT value FROM settings WHERE name = 'last_scope') || ''', '
+        || SUM(next_entry) || ', ' || SUM(live + past) || ', ' || (SELECT COUNT(*) FROM revisions)
+        || ', ' || (SELECT COUNT(*) FROM api_keys) || ']' FROM scopes)""",
+    "INSERT INTO settings (name, value) SELECT 'upgrading', '1' FROM memories LIMIT 1",
+)
+
+MIGRATIONS: Sequence[Sequence[str]] = (_FIRST, _SECOND)
 """Migration n takes a store from format n to n + 1. A released one is never edited."""
 
 KEYS = {
@@ -101,6 +123,7 @@ KEYS = {
     "attributes": ("field", "code", "seq"),
     "blocks": ("field", "number"),
     "jobs": ("kind", "number"),
+    "tombstones": ("digest",),
 }
 """The tables that hold a scope's contents, each with the rest of its key."""
 SLOTTED_TABLES = tuple(table for table, key in KEYS.items() if key == ("slot",))
@@ -119,11 +142,6 @@ def first_slot(scope: int) -> int:
 
 def slot_range(scope: int) -> tuple[int, int]:
     return first_slot(scope), first_slot(scope) + SLOT_MASK
-
-
-def columns(table: str) -> list[str]:
-    [definition] = (sql for sql in _FIRST if sql.startswith(f"CREATE TABLE {table} "))
-    return re.findall(r"[(,]\s*([a-z_]+) [A-Z{]", definition)
 
 
 def is_current(label: str, version: int) -> bool:

@@ -33,6 +33,8 @@ class ScopeRow:
     holder: int = 0
     held_until: int = 0
     """The lease on its maintenance."""
+    stamp: int = 0
+    """Random, for each version. After a restore or a failover the same number may come again."""
 
 
 _values = attrgetter(*(field.name for field in fields(ScopeRow)))

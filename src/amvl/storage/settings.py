@@ -1,6 +1,7 @@
 """What holds for a whole store: its embedder and its policy."""
 
 import os
+import zlib
 from dataclasses import astuple, dataclass, fields
 
 from amvl.storage.database import Transaction
@@ -8,7 +9,9 @@ from amvl.storage.database import Transaction
 IDENTITY = "identity"
 LAST_SCOPE = "last_scope"
 BACKUP = "backup"
-"""Set in a backup: its `writes_so_far` when it was made."""
+"""Set in a backup, until someone writes to it."""
+UPGRADING = "upgrading"
+"""Set from a migration until the engine has brought the memories up to date too."""
 COPYING = "copying"
 """Set while a copy into this store is unfinished: the identity of its source."""
 
@@ -16,19 +19,20 @@ COPYING = "copying"
 @dataclass(frozen=True, slots=True)
 class Settings:
     generation: int
-    """Raised with each change here. Scopes carry a copy, so a request sees a change for free."""
+    """Random, with each change here. Scopes carry a copy, so a request sees a change for free."""
     embedder: str
     dim: int
     policy: str
 
 
 _NAMES = [field.name for field in fields(Settings)]
+_LOAD = f"SELECT name, value FROM settings WHERE name IN ({', '.join('?' * len(_NAMES))})"
 _PUT = """INSERT INTO settings (name, value) VALUES (?, ?)
     ON CONFLICT (name) DO UPDATE SET value = excluded.value"""
 
 
 def load(tx: Transaction) -> Settings | None:
-    saved: dict[str, str] = dict(tx.rows("SELECT name, value FROM settings"))
+    saved: dict[str, str] = dict(tx.rows(_LOAD, _NAMES))
     if "embedder" not in saved:
         return None
     return Settings(int(saved["generation"]), saved["embedder"], int(saved["dim"]), saved["policy"])
@@ -60,13 +64,18 @@ def next_scope_id(tx: Transaction) -> int:
     return _add(tx, LAST_SCOPE, 1)
 
 
-def writes_so_far(tx: Transaction) -> str:
-    """Changes with each add, correction, delete or new key, but not as memories cool or expire."""
-    [counts] = tx.rows(
-        """SELECT SUM(next_entry), SUM(live + past),
-        (SELECT COUNT(*) FROM revisions), (SELECT COUNT(*) FROM api_keys) FROM scopes"""
-    )
-    return str([get(tx, LAST_SCOPE), *counts])
+def _erasures_name(scope: str) -> str:
+    """Many names share each counter, so that it is no trace of any."""
+    return f"erasures {zlib.crc32(scope.encode()) & 0xFFFF}"
+
+
+def erasures(tx: Transaction, scope: str) -> int:
+    """Rises whenever a scope of this name is erased, and very seldom otherwise."""
+    return int(get(tx, _erasures_name(scope)) or 0)
+
+
+def count_erasure(tx: Transaction, scope: str) -> None:
+    _add(tx, _erasures_name(scope), 1)
 
 
 def spend(tx: Transaction, day: int, tokens: int) -> int:

@@ -23,6 +23,9 @@ def update(
     expires_at: options.ExpiresAt = None,
     no_expiry: Annotated[bool, Option("--no-expiry", help="Clear the expiry.")] = False,
     vector: options.Vector = None,
+    if_revision: Annotated[
+        int | None, Option(metavar="N", help="Only if the memory is still at this revision.")
+    ] = None,
     target: options.Store = None,
     scope: options.Scope = DEFAULT_SCOPE,
     as_json: options.Json = False,
@@ -43,6 +46,7 @@ def update(
             volatility=volatility,
             pinned=pinned,
             vector=vector,
+            if_revision=if_revision,
             **clearable,
         )
     views.memory(memory, as_json=as_json)

@@ -8,6 +8,10 @@ from typer import Argument, BadParameter, Option
 from amvl.cli import options, output, progress, stores
 from amvl.signals import interruptible
 
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace FILE even if it is not an earlier one of this store.")
+]
+
 
 def export(
     file: Annotated[str, Argument(metavar="FILE", help="Where to write, or - for stdout.")],
@@ -15,6 +19,7 @@ def export(
         list[str] | None,
         Option("--scope", metavar="NAME", help="Only this scope. Repeatable.  [default: all]"),
     ] = None,
+    overwrite: Overwrite = False,
     target: options.Store = None,
     as_json: options.Json = False,
 ) -> None:
@@ -27,13 +32,16 @@ def export(
         progress.bar("Exporting") as advance,
     ):
         destination = sys.stdout.buffer if file == "-" else file
-        count = store.export(destination, scopes=scopes or None, progress=advance)
+        count = store.export(
+            destination, scopes=scopes or None, progress=advance, overwrite=overwrite
+        )
     if file != "-":
         output.report({"exported": count}, f"Exported {output.counted(count)}.", as_json=as_json)
 
 
 def backup(
     file: Annotated[str, Argument(metavar="FILE", help="Where to put the copy.")],
+    overwrite: Overwrite = False,
     target: options.Store = None,
     scope: options.StoreWideScope = None,
     as_json: options.Json = False,
@@ -43,5 +51,5 @@ def backup(
         raise BadParameter("a backup cannot go to stdout; `amvl export -` can")
     stores.require(target)
     with interruptible(), stores.open_existing(target) as store, progress.bar("Backing up"):
-        store.backup(file)
+        store.backup(file, overwrite=overwrite)
     output.report({"backup": file}, f"Backed up to {file}.", as_json=as_json)

@@ -15,7 +15,7 @@ from amvl.index.shelves import Shelf
 from amvl.lifecycle.value import Seat
 from amvl.storage.database import Transaction
 from amvl.storage.memories import Memories, Stored
-from amvl.storage.schema import SLOT_MASK, slot_range
+from amvl.storage.schema import slot_range
 from amvl.storage.scopes import ScopeRow
 from amvl.text.terms import LOW_BYTE
 
@@ -36,10 +36,8 @@ class Census:
 
     def take(self) -> Iterator[str]:
         """Fill the tallies, and yield what is wrong with the rows and entries themselves."""
-        memories, after = Memories(self._tx, self._scope.id), 0
-        while rows := memories.between(after, SLOT_MASK, PAGE, backward=False):
+        for rows in Memories(self._tx, self._scope.id).pages(PAGE):
             yield from self._page(rows)
-            after = rows[-1].seq
         for counter in ("live", "past", "pending", "entries"):
             if (kept := getattr(self._scope, counter)) != self._counts[counter]:
                 yield f"its count of {counter} is {kept:,}, not {self._counts[counter]:,}"
@@ -76,8 +74,8 @@ class Census:
             yield "is in the wrong tier for its pin"
         if row.earned and seat < Seat.WARM:
             yield "is cold, and on the shelf of valued memories"
-        if row.superseded_at is not None and (seat != Seat.PAST or row.key is None):
-            yield "is superseded, but current or without a key"
+        if row.superseded_at is not None and row.key is None:
+            yield "is superseded, but has no key"
         if seat == Seat.PAST:
             if row.ends_at is None:
                 yield "is in the past, but has no end"

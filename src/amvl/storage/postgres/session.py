@@ -132,6 +132,10 @@ class Session:
                 self.round_trips += 1
                 self._cursor.executemany(dialect.numbered(sql), rows)
 
+    def columns(self, table: str) -> list[str]:
+        self.rows(f"SELECT * FROM {table} LIMIT 0")
+        return [column.name for column in self._cursor.description or ()]
+
     def many(self, values: Ids | Sequence[int] | Sequence[str]) -> object:
         return sorted(set(values.tolist() if isinstance(values, np.ndarray) else values))
 

@@ -93,6 +93,9 @@ class Connection:
             return apsw.carray(tuple(items))
         return apsw.carray(array("q", items if type(items) is list else map(int, items)))
 
+    def columns(self, table: str) -> list[str]:
+        return [name for (name,) in self.rows("SELECT name FROM pragma_table_info(?)", (table,))]
+
     def lock(self, scope: str) -> None:
         """A write holds the whole file already."""
 
@@ -114,7 +117,7 @@ class Writing:
         self._connection = connection
         self._give_way = courtesy.give_way
         self.known_scopes = connection.known_scopes
-        self.many, self.lock = connection.many, connection.lock
+        self.many, self.lock, self.columns = connection.many, connection.lock, connection.columns
         courtesy.allowance = ALLOWANCE_SECONDS
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:

@@ -12,7 +12,7 @@ import apsw
 
 from amvl.errors import StorageError
 from amvl.forks import reset_after_fork
-from amvl.storage import schema
+from amvl.storage import schema, settings
 from amvl.storage.database import (
     BRIEF_WAIT_SECONDS,
     LOCK_WAIT_SECONDS,
@@ -156,7 +156,7 @@ class SqliteDatabase:
         if not logged:
             self._start_log()
         if not current:
-            with self.write() as tx:
+            with self._write() as tx:
                 # Read again: another process, perhaps of a newer amvl, may have got here first.
                 if not schema.is_current(self.label, found := self._format(tx)):
                     version = schema.migrate(tx, found, WORDS)
@@ -175,6 +175,13 @@ class SqliteDatabase:
     def write(
         self, *, durable: bool = True, wait: bool = True, whole_store: bool = False
     ) -> Iterator[Transaction]:
+        with self._write(durable=durable, wait=wait) as tx:
+            if durable:  # Only upkeep is not. A backup that someone has changed is a store.
+                settings.put(tx, settings.BACKUP, None)
+            yield tx
+
+    @contextmanager
+    def _write(self, *, durable: bool = True, wait: bool = True) -> Iterator[Transaction]:
         patience = LOCK_WAIT_SECONDS if wait else BRIEF_WAIT_SECONDS
         lock = self._write_lock
         if not lock.acquire(timeout=patience):
