@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import numpy as np
 import pytest
 
+import amvl
 from amvl.embedding import embed, resolve, unit_rows
 from amvl.errors import EmbeddingError
 
@@ -25,6 +26,7 @@ class Handler(BaseHTTPRequestHandler):
         ]
         script = self.server.script
         status, body = script.pop(0) if script else (200, {"data": data[::-1]})
+        status, body = self.server.refusal(request["input"]) or (status, body)
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Retry-After-Ms", "1")
@@ -36,6 +38,7 @@ class Handler(BaseHTTPRequestHandler):
 def server(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.script = [], []
+        server.refusal = lambda texts: None
         monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         monkeypatch.delenv("OPENAI_API_KEY", raising=False)
@@ -119,3 +122,78 @@ def test_no_key_and_no_server_says_what_to_set(server, monkeypatch):
     monkeypatch.setattr("openai.OpenAI", None)  # Should the check break, nothing goes out.
     with pytest.raises(EmbeddingError, match="set OPENAI_API_KEY"):
         embed(resolve("openai:m"), ["a"])
+
+
+def refusing(when, status, message):
+    return lambda texts: (status, {"error": {"message": message}}) if when(texts) else None
+
+
+def sizes(server):
+    return [len(request["input"]) for request in server.requests]
+
+
+@pytest.mark.parametrize(
+    ("most", "status"), [(32, 413), (32, 422), (100, 400), (10, 400), (1, 400)]
+)
+def test_a_servers_batch_size_is_learned_once(server, most, status):
+    server.refusal = refusing(lambda texts: len(texts) > most, status, "batch size is invalid")
+    embedder, lengths = resolve("openai:m"), range(1, 151)
+    rows = embed(embedder, ["x" * n for n in lengths])
+    np.testing.assert_allclose(rows, unit_rows([[n, 1] for n in lengths]), atol=1e-7)
+    assert len(server.requests) <= 150 // most + 12
+    server.requests.clear()
+    embed(embedder, ["x"] * (2 * most))
+    assert sizes(server) == [most, most]
+
+
+@pytest.mark.parametrize("query", [False, True])
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [
+        (413, "`inputs` must have less than 512 tokens"),
+        (400, "This model's maximum context length is 512 tokens"),
+        (500, "input is too large to process"),
+    ],
+)
+def test_a_text_too_long_for_the_model_gets_a_vector_from_all_of_it(server, query, status, message):
+    server.refusal = refusing(lambda texts: max(map(len, texts)) > 1000, status, message)
+    embedder, long = resolve("openai:m"), " ".join(f"word{n}" for n in range(400))
+    rows = embed(embedder, ["ab", long, "abc"], query=query)
+    np.testing.assert_allclose(rows[::2], unit_rows([[2, 1], [3, 1]]), atol=1e-7)
+    assert rows[1, 0] > 0.99
+    taken = [r["input"] for r in server.requests if not server.refusal(r["input"])]
+    assert {word for texts in taken for text in texts for word in text.split()} >= {*long.split()}
+    server.requests.clear()
+    embed(embedder, ["x"] * 128)
+    assert sizes(server) == [128]
+
+
+def test_a_refused_text_fails_alone_and_leaves_the_batch_size(server):
+    server.refusal = refusing(lambda texts: "bad" * 20 in texts, 400, "not allowed")
+    embedder = resolve("openai:m")
+    with pytest.raises(EmbeddingError, match="not allowed"):
+        embed(embedder, ["bad" * 20, *["x"] * 127])
+    assert len(server.requests) <= 10
+    server.requests.clear()
+    embed(embedder, ["x"] * 128)
+    assert sizes(server) == [128]
+
+
+def test_a_server_that_refuses_everything_is_asked_twice(server):
+    server.refusal = refusing(lambda texts: True, 400, "invalid token")
+    with pytest.raises(EmbeddingError, match="invalid token"):
+        embed(resolve("openai:m"), ["x" * 500] * 128)
+    assert sizes(server) == [128, 1]
+
+
+@pytest.mark.filterwarnings("error::amvl.EmbeddingWarning")
+def test_a_long_memory_and_a_long_query_get_vectors_from_a_small_server(server, tmp_path):
+    def too_much(texts):
+        return len(texts) > 10 or max(map(len, texts)) > 400
+
+    server.refusal = refusing(too_much, 413, "too large")
+    with amvl.open(tmp_path / "store.db", embedder="openai:m") as store:
+        scope = store.scope("a")
+        scope.add("The road was long and dusty. " * 300)
+        assert scope.stats().pending_vectors == 0
+        assert not scope.recall("Was the road dusty? " * 150).work.keyword_only

@@ -15,6 +15,7 @@ from amvl.storage.settings import Settings
 _SLOW_FAILURE_SECONDS = 1.0
 _PAUSE_SECONDS = 30.0
 _LOADING_SECONDS = 1.5
+_TRIAL = "trial"
 
 
 def mismatch(settings: Settings, given: str) -> EmbedderMismatch:
@@ -63,7 +64,7 @@ class Vectoriser:
     def warm_up(self) -> None:
         def load() -> None:
             with suppress(Error):  # The first real call will say what is wrong.
-                embedding.embed(self.embedder(), ["warm"], query=True)
+                embedding.embed(self.embedder(), [_TRIAL], query=True)
 
         name = self._settings.embedder
         if embedding.is_builtin(name) and not name.startswith("openai:"):
@@ -82,12 +83,22 @@ class Vectoriser:
             raise EmbeddingError(self._paused[1])
         try:
             vectors = embedding.embed(embedder, texts, query=query)
-        except EmbeddingError as error:
+        except EmbeddingError:
             # In an outage, each call would otherwise wait for its own timeout.
-            if (failed := time.monotonic()) - started > _SLOW_FAILURE_SECONDS:
-                self._paused = (failed + _PAUSE_SECONDS, str(error))
+            if time.monotonic() - started > _SLOW_FAILURE_SECONDS:
+                self._pause_if_down(embedder)
             raise
         if vectors.shape[1] != self._settings.dim:
             raise mismatch(self._settings, f"{embedder.name!r} ({vectors.shape[1]} dimensions)")
         self.used = True
         return vectors
+
+    def _pause_if_down(self, embedder: Embedder) -> None:
+        """Only a text of our own can show that, since a caller's may be what failed.
+
+        Everyone is then shown this error, and the caller's could quote their text.
+        """
+        try:
+            embedding.embed(embedder, [_TRIAL], query=True)
+        except EmbeddingError as error:
+            self._paused = (time.monotonic() + _PAUSE_SECONDS, str(error))
