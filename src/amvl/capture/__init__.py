@@ -1,6 +1,7 @@
 """What of a chat is remembered. The proxy, the importers and `add_messages` all go through here."""
 
 from amvl.capture._background import is_background
+from amvl.capture._reasoning import without_reasoning
 from amvl.capture._secrets import MARKER, redact
 from amvl.capture._turns import Turn, text_of, turn
 from amvl.capture._wrappers import CLOSING, OPENING, PREAMBLE
@@ -15,4 +16,5 @@ __all__ = [
     "redact",
     "text_of",
     "turn",
+    "without_reasoning",
 ]

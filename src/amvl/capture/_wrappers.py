@@ -51,11 +51,17 @@ _RAG_OPENING = Pattern(
     r"### Task:\s++Respond to the user query using the provided context"
     r"|Use the following context as your learned knowledge, inside <context>"
 )
+_TOOL_RESULT = Pattern(r"\[[a-z]+_[a-z_]+(?: [^\n]{0,500})?\] Result:")
+_TOLD_TO_A_TOOL = Pattern(r"<(/?)(answer|feedback|user_message)>")
 
 
 def unwrapped(text: str) -> str:
     if text.startswith(_NOBODY_SAID):
         return ""
+    if _TOOL_RESULT.re.match(text):
+        # Cline sends a tool's result as the user's message, with any reply of the user's inside.
+        told = Markup(text).blocks(_TOLD_TO_A_TOOL)
+        text = "\n".join(text[slice(*_inside(text, *block))].strip() for block in told)
     if "<" in text:
         text = _rag_query(replaced(text, _private(text)))
         text = _without_tags(_OWN_BLOCK.re.sub("", text))
@@ -94,10 +100,13 @@ def _without_tags(text: str) -> str:
     markup = Markup(text)
     cut_off = (tag.start() for tag in _UNCLOSED.re.finditer(text))
     text = text[: next((at for at in cut_off if not markup.in_code(at)), len(text))].strip()
-    tags = (
-        span
-        for start, end in Markup(text).blocks(_AROUND_WORDS)
-        for span in ((start, text.index(">", start) + 1), (text.rindex("<", start, end), end))
-    )
+    tags: list[Span] = []
+    for start, end in Markup(text).blocks(_AROUND_WORDS):
+        first, last = _inside(text, start, end)
+        tags += (start, first), (last, end)
     text = replaced(text, tags)
     return task[1] if (task := _TASK.re.fullmatch(text)) else text
+
+
+def _inside(text: str, start: int, end: int) -> Span:
+    return text.index(">", start) + 1, text.rindex("<", start, end)

@@ -1,6 +1,10 @@
 """A job's call to the model, counted against the tokens that the store may spend in a day."""
 
-from amvl.consolidation.llm import Complete, LlmError, Refused
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from amvl.consolidation.llm import Complete, Cost, Llm, LlmError, Refused
 from amvl.engine.core import Engine, Setup
 from amvl.storage import settings
 from amvl.storage.jobs import Job
@@ -15,26 +19,38 @@ class OverCap(Exception):
 def complete(
     engine: Engine, setup: Setup, llm: Complete, job: Job, instructions: str, text: str, most: int
 ) -> str:
-    """The most that a call can cost is set aside first, so that processes cannot overshoot."""
-    day, asked = engine.now() // DAY, tokens.estimate(instructions + text)
-    spent = asked + most  # A reply that was cut off or timed out may have cost all of that.
+    asked = tokens.estimate(instructions + text)
+    meter = partial(_metered, engine, setup, job, asked)
+    if isinstance(llm, Llm):
+        return llm(instructions, text, most, meter)
+    with meter(most) as cost:
+        try:
+            reply: object = llm(instructions, text, most)
+        except LlmError:
+            raise
+        except Exception as error:  # The user's own function, whose message may quote the text.
+            raise LlmError(f"the model raised {type(error).__name__}") from None
+        if not isinstance(reply, str):
+            raise LlmError(f"the model returned {type(reply).__name__}, not a string")
+        cost.tokens = asked + tokens.estimate(reply)
+        return reply
+
+
+@contextmanager
+def _metered(engine: Engine, setup: Setup, job: Job, asked: int, most: int) -> Iterator[Cost]:
+    """The most that a request can cost is set aside first, so that processes cannot overshoot."""
+    day, cost = engine.now() // DAY, Cost()
     with engine.database.write(durable=False) as tx:
         if settings.spend(tx, day, asked + most) > setup.policy.llm_tokens_per_day:
             raise OverCap
     try:
-        reply: object = llm(instructions, text, most)
-        if not isinstance(reply, str):
-            raise LlmError(f"the model returned {type(reply).__name__}, not a string")
-        spent = asked + tokens.estimate(reply)
-        return reply
+        yield cost
     except Refused:
-        spent = 0
+        cost.tokens = 0
         raise
-    except LlmError:
-        raise
-    except Exception as error:  # The user's own function, whose message may quote the text.
-        raise LlmError(f"the model raised {type(error).__name__}") from None
     finally:
+        # A reply that timed out, or that does not say, may have cost all that was set aside.
+        spent = asked + most if cost.tokens is None else cost.tokens
         engine.activity.llm_tokens[job.kind] += spent
         with engine.database.write(durable=False) as tx:
             settings.spend(tx, day, spent - asked - most)
