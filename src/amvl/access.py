@@ -36,6 +36,13 @@ class Caller:
             self._may_write()
         return self._store.scope(self._checked(name))
 
+    def permit(self, *, write: bool) -> None:
+        """Refuses what no body could make right."""
+        if write:
+            self._may_write()
+        if self.named is not None:
+            self._checked(self.named)
+
     def searching(self, name: str | None, names: Sequence[str] | None) -> tuple[Store, list[str]]:
         if names is None:
             return self._store, [self._checked(name)]

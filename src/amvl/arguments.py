@@ -4,9 +4,11 @@ import re
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
-from typing import Annotated, Any, Literal
+from itertools import islice
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
+    AfterValidator,
     AwareDatetime,
     BaseModel,
     BeforeValidator,
@@ -15,12 +17,17 @@ from pydantic import (
     Json,
     ValidationError,
     WithJsonSchema,
+    model_validator,
 )
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, from_json
 
 from amvl import limits
 from amvl.errors import InvalidInput
 from amvl.records import Budget, Listed, Tier, Volatility
+
+T = TypeVar("T")
+
+_SHOWN_FAULTS = 3
 
 
 def _iso(value: object) -> datetime:
@@ -44,6 +51,8 @@ _Start = Annotated[AwareDatetime, BeforeValidator(partial(_iso_or_day, "00:00"))
 _End = Annotated[
     AwareDatetime, BeforeValidator(partial(_iso_or_day, "23:59:59.999999")), _TIME_OR_DAY
 ]
+Many = Annotated[list[T], Field(fail_fast=True)]
+"""A list that is checked only as far as its first wrong item."""
 Fields = dict[str, Any]
 Text = Annotated[str, Field(description="The memory, in words that make sense by themselves.")]
 Since = Annotated[
@@ -60,7 +69,7 @@ Key = Annotated[
     Field(description='Names a fact that can change, such as "home". The latest is current.'),
 ]
 Pinned = Annotated[bool | None, Field(description="Put it in every prompt. For standing rules.")]
-Vector = Annotated[list[float] | None, Field(description="The embedding, if you have it.")]
+Vector = Annotated[Many[float] | None, Field(description="The embedding, if you have it.")]
 
 # The parser meets these before the engine can, and its words for them are obscure.
 _PARSER_FAULTS = {
@@ -71,6 +80,24 @@ _PARSER_FAULTS = {
 
 class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid")
+
+    @classmethod
+    def from_json(cls, body: bytes) -> Self:
+        try:
+            given = from_json(body)
+        except ValueError as error:
+            raise InvalidInput(_unparsed(str(error))) from None
+        return cls.model_validate(given, strict=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_few_unknown_fields(cls, given: object) -> object:
+        """Each unknown field would become an error of its own."""
+        known = cls.__pydantic_fields__
+        if not isinstance(given, dict) or len(given) <= len(known) + _SHOWN_FAULTS:
+            return given
+        unknown = islice((name for name in given if name not in known), _SHOWN_FAULTS)
+        return {name: given[name] for name in (*known, *unknown) if name in given}
 
     def given(self, *omitted: str) -> Fields:
         """What the caller sent, as keyword arguments."""
@@ -84,16 +111,21 @@ def refusal(error: ValidationError) -> InvalidInput:
     return InvalidInput(
         "; ".join(
             ": ".join(filter(None, [".".join(map(str, fault["loc"]))[:200], _plain(fault)]))
-            for fault in faults[:3]
+            for fault in faults[:_SHOWN_FAULTS]
         )
     )
 
 
+def _unparsed(cause: str) -> str:
+    meanings = (meaning for sign, meaning in _PARSER_FAULTS.items() if sign in cause)
+    return f"{next(meanings, 'Invalid JSON')} ({cause})"
+
+
 def _plain(fault: ErrorDetails) -> str:
     if fault["type"] == "json_invalid":
-        for sign, meaning in _PARSER_FAULTS.items():
-            if sign in fault["msg"]:
-                return f"{meaning} ({fault['msg']})"
+        return _unparsed(fault["msg"].removeprefix("Invalid JSON: "))
+    if fault["type"] in ("model_type", "dict_type"):
+        return "Input should be an object"
     return fault["msg"].removeprefix("Value error, ")
 
 
@@ -112,7 +144,7 @@ class Item(Arguments):
     volatility: Volatility | None = None
     pinned: Pinned = None
     expires_at: Moment | None = None
-    depends_on: list[str] | None = None
+    depends_on: Many[str] | None = None
     vector: Vector = None
 
 
@@ -121,7 +153,7 @@ class Add(Item, Scoped):
 
 
 class AddMany(Scoped):
-    items: list[Item | str]
+    items: Many[Item | str] = Field(max_length=limits.BATCH_ITEMS)
     embed_later: bool = False
 
 
@@ -142,12 +174,21 @@ class Filtered(Scoped):
     until: Until = None
 
 
+class Scan(Arguments):
+    """The most that one request may scan."""
+
+    vectors: int
+    postings: int
+    rows: int
+    attributes: int
+
+
 class Search(Filtered):
     query: str
-    scopes: list[str] | None = Field(None, description="Search several, under one budget.")
+    scopes: Many[str] | None = Field(None, description="Search several, under one budget.")
     as_of: Moment | None = None
     min_score: float | None = None
-    budget: int | Budget | None = None
+    budget: int | Annotated[Scan, AfterValidator(lambda s: Budget(**s.given()))] | None = None
     vector: Vector = None
     learn: bool = True
 
@@ -159,6 +200,10 @@ class Recall(Search):
 class Context(Search):
     max_tokens: int = 1000
     max_memories: int | None = None
+
+
+class Part(Scoped):
+    cursor: int = Field(0, ge=0, description="From a reply that was cut short.")
 
 
 class Current(Scoped):

@@ -1,4 +1,4 @@
-"""Every limit on input. Anything past one is refused with `InvalidInput`."""
+"""Every limit on input. Anything past one is refused."""
 
 TEXT_CHARS = 2_000_000
 """A memory's text, or a query."""
@@ -33,6 +33,24 @@ DIMENSIONS = 16_384
 
 BODY_BYTES = 32 * 2**20
 """The body of an HTTP request."""
+
+BODY_VALUES = 4_000_000
+"""JSON values in a body. A batch of 2,000 vectors of 1,536 numbers has three million."""
+
+BODY_STRINGS = 1_000_000
+"""Different strings in a body, with the names of fields."""
+
+BODY_CONTAINERS = 400_000
+"""Lists and objects in a body."""
+
+MCP_VALUES = 100_000
+"""JSON values in a message to `/mcp`."""
+
+BATCH_ITEMS = 100_000
+"""Items or messages in one HTTP request."""
+
+REPLY_CHARS = 8_000_000
+"""Text and metadata in an HTTP reply. It ends with the memory that reaches this."""
 
 RECORD_CHARS = 64 * 2**20
 """One record of an imported file: a line, a row, or a whole conversation as JSON."""

@@ -2,6 +2,8 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 from support import WordEmbedder
@@ -75,9 +77,8 @@ def test_overload_is_refused_at_once_and_the_rest_is_done(serve, open_store):
 
 
 def test_a_request_that_waited_too_long_is_not_done(served, monkeypatch):
-    assert served.http.get("/v1/stats").status_code == 200
     with monkeypatch.context() as patch:
-        patch.setattr(lanes, "LONGEST_WAIT_SECONDS", -1)  # Any wait is now too long.
+        patch.setattr(lanes, "time", SimpleNamespace(monotonic=count(step=10.001).__next__))
         reply = served.http.post("/v1/memories", json={"text": "tea"})
     assert (reply.status_code, reply.headers["retry-after"]) == (503, "1")
     assert served.http.get("/v1/stats").json()["count"] == 0

@@ -63,7 +63,7 @@ def test_a_key_and_the_pins_are_read_from_the_named_scope(served):
     assert call(served, "GET", "/v1/current", scope="b", key="a/home") == {"memory": None}
     [pin] = call(served, "GET", "/v1/pins", scope="a")["memories"]
     assert pin["id"] == rule["id"]
-    assert call(served, "GET", "/v1/pins", scope="b") == {"memories": []}
+    assert call(served, "GET", "/v1/pins", scope="b") == {"memories": [], "cursor": None}
 
 
 def test_a_scope_travels_in_the_body_the_query_or_a_header(served):
@@ -101,6 +101,20 @@ def test_times_come_back_in_utc(served):
     assert add(served, "tea", at="2024-07-25T11:00:00+09:00")["at"] == "2024-07-25T02:00:00Z"
     for since, texts in (("2024-07-24T17:00:00-07:00", ["tea"]), ("2024-07-25T11:01:00+09:00", [])):
         assert listed(served, since=since) == found(served, "tea", since=since) == texts
+
+
+def test_a_plain_date_is_a_whole_day_in_utc(served):
+    for at in (
+        "2024-07-24T23:59:59Z",
+        "2024-07-25T00:00:00Z",
+        "2024-07-25T23:59:59.5Z",
+        "2024-07-26T00:00:00Z",
+    ):
+        add(served, at, at=at)
+    day = listed(served, since="2024-07-25", until="2024-07-25")
+    assert day == ["2024-07-25T00:00:00Z", "2024-07-25T23:59:59.5Z"]
+    for wrong in ("2024-02-30", "2024", "2024-07-25T00:00:00"):
+        assert served.http.get("/v1/memories", params={"since": wrong}).status_code == 400
 
 
 def test_a_key_keeps_its_past(served):
@@ -187,7 +201,8 @@ def assert_same_fields(value, schema, components):
     if "properties" in schema:
         assert value.keys() == schema["properties"].keys()
         for name, part in schema["properties"].items():
-            assert_same_fields(value[name], part, components)
+            if name != "omitted_hits":  # Empty unless the reply is cut.
+                assert_same_fields(value[name], part, components)
     elif "$ref" in schema.get("items", {}):
         assert value, "an empty list would prove nothing"
         for item in value:

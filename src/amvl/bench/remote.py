@@ -14,6 +14,8 @@ from typing import Any
 import amvl
 from amvl.errors import Error
 
+_JSON = {"Content-Type": "application/json", "Accept": "application/json"}
+
 
 @dataclass
 class Remote:
@@ -29,7 +31,8 @@ class Remote:
             connection = self._threads.connection = HTTPConnection("127.0.0.1", self.port, 120)
         try:
             method = "GET" if body is None else "POST"
-            connection.request(method, path, body, {"Authorization": f"Bearer {self.key}"})
+            headers = {"Authorization": f"Bearer {self.key}", **_JSON}
+            connection.request(method, path, body, headers)
             response = connection.getresponse()
             return response.status, response.read()
         except OSError:
@@ -43,24 +46,29 @@ class Remote:
         return json.loads(reply)
 
 
-def _serve(target: str, options: dict[str, Any], key: str, now: Any, ready: Connection) -> None:
+def _serve(
+    target: str, options: dict[str, Any], settings: dict[str, Any], now: Any, ready: Connection
+) -> None:
     from amvl.server import app, running
     from amvl.server.settings import Settings
 
     clock = None if now is None else lambda: now.value
     with running.listen("127.0.0.1", 0) as listener, amvl.open(target, clock=clock, **options) as s:
-        application = app.create_app(s, Settings(master_key=key))
+        application = app.create_app(s, Settings(**settings))
         s.warm_up()
         ready.send(listener.getsockname()[1])
         running.run(application, listener)
 
 
 @contextmanager
-def serving(target: str, *, now: Any = None, **options: Any) -> Iterator[Remote]:
+def serving(
+    target: str, *, now: Any = None, upstream: str | None = None, **options: Any
+) -> Iterator[Remote]:
     """Serve a store. `now` is a shared number to use as its clock."""
     context, key = get_context("spawn"), token_hex(16)
     ours, theirs = context.Pipe()
-    process = context.Process(target=_serve, args=(target, options, key, now, theirs))
+    settings = {"master_key": key, "upstream": upstream}
+    process = context.Process(target=_serve, args=(target, options, settings, now, theirs))
     process.start()
     theirs.close()
     try:

@@ -1,31 +1,34 @@
-"""The way in for every request that needs a key: admit it, read its body, check its key, run it."""
+"""The way in for every request that needs a key: check its key, read its body, run it."""
 
-import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
+from contextlib import suppress
 from hmac import compare_digest
 from typing import TypeVar
 from urllib.parse import unquote_to_bytes
 
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
+from starlette.responses import Response
 
-from amvl import arguments, limits
-from amvl.access import Caller
+from amvl import arguments
+from amvl.access import Caller, Forbidden
 from amvl.engine.keys import digest
 from amvl.engine.store import Store, searches_instantly
 from amvl.errors import InvalidInput
-from amvl.server.lanes import Lane
+from amvl.records import Key
+from amvl.server.bodies import Bodies
+from amvl.server.delivery import PIECE_BYTES, UNREAD_BYTES, Delivery
+from amvl.server.lanes import BULK_WAIT_SECONDS, Lane
 from amvl.server.metrics import Metrics
 from amvl.server.refusals import Refusal
 from amvl.server.settings import Settings
+from amvl.server.shares import Owner, Shares
 
 T = TypeVar("T")
 
 SCOPE_HEADER = "x-amvl-scope"
-_THREADS = 8  # More only help while a remote embedder or database keeps them waiting.
-_HELD_BYTES = 8 * limits.BODY_BYTES
-_BODY_SECONDS = 60
+_BULK_BYTES = 8192  # Less text than this is embedded in a moment.
 _FEW_HITS = 64
+_OWNER = "amvl.owner"
 
 
 def _decoded(raw: bytes, what: str) -> str:
@@ -51,50 +54,67 @@ class Gateway:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.settings = settings
         self.metrics = Metrics(store)
-        self.reads = Lane("read", _THREADS, settings.max_queue)
-        self.writes = Lane("write", _THREADS, settings.max_queue)
+        self.bodies = Bodies()
+        self._unread = unread = Shares(UNREAD_BYTES, "room for replies that wait to be read")
+        # Each kind of work has threads of its own, so that none waits behind a slower kind.
+        # More threads only help while a remote embedder or database keeps them waiting.
+        self.reads = Lane("read", 12, settings.max_queue, unread)
+        self.writes = Lane("write", 8, settings.max_queue, unread)
+        self._bulk = Lane("bulk", 4, settings.max_queue, unread, BULK_WAIT_SECONDS)
+        self._key_checks = Lane("key", 4, Settings().max_queue, unread)
         self._store = store
         self._master = None if settings.master_key is None else digest(settings.master_key)
-        self._seen: set[str] = set()
+        self._seen: dict[str, Key] = {}
         """Keys that were valid when last used. They may send a body; each call checks again."""
-        self._held_bytes = 0
 
     def close(self) -> None:
-        self.reads.close()
-        self.writes.close()
+        for lane in (self.reads, self.writes, self._bulk, self._key_checks):
+            lane.close()
 
-    @asynccontextmanager
-    async def body(self, request: Request, lane: Lane) -> AsyncIterator[bytes]:
-        """Only a caller with a key can make the server hold a body, and only so many bytes."""
-        secret = _secret(request)
-        lane.admit()
-        if digest(secret) not in self._seen:
-            await self.reads.run(lambda: self.caller(request))
-        if int(request.headers.get("content-length", 0)) > limits.BODY_BYTES:
-            raise _too_large()
-        chunks: list[bytes] = []
-        size = 0
-        try:
-            try:
-                async with asyncio.timeout(_BODY_SECONDS):
-                    async for chunk in request.stream():
-                        size += len(chunk)
-                        self._held_bytes += len(chunk)
-                        if size > limits.BODY_BYTES:
-                            raise _too_large()
-                        if self._held_bytes > _HELD_BYTES:
-                            raise Refusal(429, "too many large requests at once; try again shortly")
-                        chunks.append(chunk)
-            except (TimeoutError, ClientDisconnect):
-                raise Refusal(408, f"the body did not arrive in {_BODY_SECONDS} s") from None
-            chunks = [b"".join(chunks)]
-            yield chunks[0]
-        finally:
-            self._held_bytes -= size
+    def lane(self, *, writes: bool, size: int) -> Lane:
+        """The lane for a request whose body has `size` bytes."""
+        if not writes:
+            return self.reads
+        return self._bulk if size > _BULK_BYTES else self.writes
+
+    async def admit(
+        self, request: Request, permit: Callable[[Caller], object] = lambda caller: None
+    ) -> Caller:
+        """Before the body is read. The key may since have been revoked: work must use `caller`."""
+        hashed = digest(_secret(request))
+        if (key := self._seen.get(hashed)) or self._is_master(hashed):
+            with suppress(Forbidden):  # A revoked key must be told that it is.
+                permit(caller := self._caller(request, key))
+                return caller
+        permit(caller := await self.checked(request))
+        return caller
+
+    async def checked(self, request: Request) -> Caller:
+        """`caller`, for the event loop."""
+        owner = Owner(digest(_secret(request)), object())
+        return await self._key_checks.run(lambda: self.caller(request), owner)
+
+    def owner(self, request: Request, caller: Caller, scope: str | None = None) -> Owner:
+        """Whose shares the request and its reply count against.
+
+        Until its scope is known, a request is a scope of its own. So those that are stuck do
+        not use up the share of others that are yet to say which scope they are for.
+        """
+        owner = Owner(caller.key_id, scope or caller.own_scope or object())
+        request.scope[_OWNER] = owner
+        return owner
+
+    def deliver(self, request: Request, reply: Response) -> Response:
+        is_large = len(getattr(reply, "body", b"")) > PIECE_BYTES  # A stream has no body.
+        if is_large and (owner := request.scope.get(_OWNER)):
+            return Delivery(reply, self._unread, owner)
+        return reply
 
     async def run(self, request: Request, lane: Lane, work: Callable[[Caller, bytes], T]) -> T:
-        async with self.body(request, lane) as body:
-            return await lane.run(lambda: work(self.caller(request), body))
+        """For work that parses the body itself."""
+        owner = self.owner(request, await self.admit(request))
+        async with self.bodies.parsed(request, owner, bytes) as (body, _):
+            return await lane.run(lambda: work(self.caller(request), body), owner)
 
     def is_instant(self, body: object) -> bool:
         """Whether this is an ordinary search that needs neither a model nor the network."""
@@ -108,15 +128,21 @@ class Gateway:
     def caller(self, request: Request) -> Caller:
         """Blocks: the store is asked every time, so that a revoked key fails at once."""
         hashed = digest(secret := _secret(request))
-        if self._master is not None and compare_digest(hashed, self._master):
-            allowed, read_only, key_id = None, False, ""
-        elif key := self._store.keys.find(secret):
-            allowed, read_only, key_id = key.scopes, key.read_only, key.id
-        else:
-            self._seen.discard(hashed)
+        if self._is_master(hashed):
+            return self._caller(request, None)
+        if (key := self._store.keys.find(secret)) is None:
+            self._seen.pop(hashed, None)
             raise Refusal(401, "that key is unknown or revoked")
-        self._seen.add(hashed)
-        return Caller(self._store, allowed, read_only, _named_scope(request), key_id)
+        self._seen[hashed] = key
+        return self._caller(request, key)
+
+    def _is_master(self, hashed: str) -> bool:
+        return self._master is not None and compare_digest(hashed, self._master)
+
+    def _caller(self, request: Request, key: Key | None) -> Caller:
+        if key is None:
+            return Caller(self._store, named=_named_scope(request))
+        return Caller(self._store, key.scopes, key.read_only, _named_scope(request), key.id)
 
 
 def _secret(request: Request) -> str:
@@ -136,7 +162,3 @@ def _named_scope(request: Request) -> str | None:
     if len(names) > 1:
         raise InvalidInput("the request names two different scopes")
     return names.pop() if names else None
-
-
-def _too_large() -> Refusal:
-    return Refusal(413, f"a body may have at most {limits.BODY_BYTES:,} bytes")

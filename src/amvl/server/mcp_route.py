@@ -1,5 +1,6 @@
 """MCP at `/mcp`. It keeps no sessions, so any gateway can take any request."""
 
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -12,8 +13,17 @@ from amvl import limits
 from amvl.access import Caller
 from amvl.mcp import service
 from amvl.server.gateway import Gateway, check_query
+from amvl.server.refusals import Refusal
 
 T = TypeVar("T")
+
+_LOCAL_ORIGIN = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
+
+
+def _check_origin(request: Request) -> None:
+    """Host proves nothing: a site that has pointed its name at this server sends that name."""
+    if not all(map(_LOCAL_ORIGIN.fullmatch, request.headers.getlist("origin"))):
+        raise Refusal(403, "a web page may call /mcp only from localhost; send no Origin header")
 
 
 class McpRoute:
@@ -27,15 +37,18 @@ class McpRoute:
         )
 
     async def _run(self, request: Any, work: Callable[[Caller], T], writes: bool) -> T:
-        lane = self._gateway.writes if writes else self._gateway.reads
-        return await lane.run(lambda: work(request.scope["amvl.caller"]))
+        caller, owner, size = request.scope["amvl.admitted"]
+        return await self._gateway.lane(writes=writes, size=size).run(lambda: work(caller), owner)
 
     async def handle(self, request: Request) -> Response:
         gateway = self._gateway
-        async with gateway.body(request, gateway.reads) as body:
-            caller = await gateway.reads.run(lambda: gateway.caller(request))
-            caller.scope()  # Refuses a scope that is not the key's.
-            check_query(request)
+        _check_origin(request)
+        admitted = await gateway.admit(request, Caller.scope)  # Refuses another key's scope.
+        check_query(request)
+        owner = gateway.owner(request, admitted, admitted.scope().name)
+        # The SDK parses on the event loop, so it is given far less to parse.
+        async with gateway.bodies.parsed(request, owner, bytes, limits.MCP_VALUES) as (body, size):
+            caller = await gateway.checked(request)
             unread: list[Message] = [{"type": "http.request", "body": body}]
             sent: list[Message] = []
 
@@ -46,7 +59,7 @@ class McpRoute:
                 sent.append(message)
 
             await self.sessions.handle_request(
-                {**request.scope, "amvl.caller": caller}, receive, send
+                {**request.scope, "amvl.admitted": (caller, owner, size)}, receive, send
             )
         start, *parts = sent
         headers = {name.decode(): value.decode("latin-1") for name, value in start["headers"]}

@@ -16,8 +16,15 @@ class Hit(records.Hit):
 
 
 @dataclass
+class Omitted:
+    id: str
+    scope: str
+
+
+@dataclass
 class Recall:
     hits: list[Hit]
+    omitted_hits: list[Omitted]
     work: records.Work
 
 
@@ -34,12 +41,8 @@ class Current:
 
 
 @dataclass
-class Memories:
+class Page:
     memories: list[Memory]
-
-
-@dataclass
-class Page(Memories):
     cursor: int | None
 
 

@@ -7,6 +7,7 @@ on the event loop, before the key is checked, so the arguments are filled here.
 import time
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
+from functools import partial
 from inspect import isclass
 from typing import Annotated, Any, TypeVar, get_type_hints
 
@@ -21,14 +22,14 @@ from starlette.responses import Response
 from amvl import arguments
 from amvl.access import Caller
 from amvl.errors import Error
+from amvl.records import DEFAULT_SCOPE
 from amvl.server import refusals
+from amvl.server.bodies import SMALL_BYTES
 from amvl.server.gateway import Gateway, check_query
 from amvl.server.metrics import Metrics
 
 F = TypeVar("F", bound=Callable[..., Any])
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
-
-_SMALL_BYTES = 65_536
 
 KEYED = Depends(HTTPBearer(scheme_name="key"))
 Who = Annotated[Caller, KEYED]
@@ -47,7 +48,7 @@ def measured(gateway: Gateway, name: str, handler: Handler) -> Handler:
         except Error as error:
             response = refusals.response(error)
         gateway.metrics.request(name, response.status_code, time.perf_counter() - started)
-        return response
+        return gateway.deliver(request, response)
 
     return handle
 
@@ -75,6 +76,7 @@ class Operation:
     path: str
     function: Callable[..., Any]
     writes: bool
+    whole_store: bool
     reply: Any
     """The shape of its JSON, or else a class of `Response`."""
 
@@ -83,17 +85,22 @@ class Operation:
             return {"response_class": self.reply}
         return {"response_model": self.reply}
 
+    def permit(self, caller: Caller) -> None:
+        """Refuses what can be refused without the body."""
+        if self.whole_store:
+            caller.whole_store(write=self.writes)
+        else:
+            caller.permit(write=self.writes)
+
     def handler(self, gateway: Gateway) -> Handler:
         hints = get_type_hints(self.function)
-        lane = gateway.writes if self.writes else gateway.reads
-
         extras = {"metrics": gateway.metrics} if "metrics" in hints else {}
 
         def parsed(request: Request, body: bytes) -> dict[str, Any]:
             given = request.path_params | extras
             try:
                 if "body" in hints:
-                    given["body"] = hints["body"].model_validate_json(body, strict=True)
+                    given["body"] = hints["body"].from_json(body)
                 if "query" in hints:
                     given["query"] = hints["query"].model_validate(dict(request.query_params))
                 else:
@@ -109,14 +116,25 @@ class Operation:
             return Response(to_json(result), media_type="application/json")
 
         async def handle(request: Request) -> Response:
-            async with gateway.body(request, lane) as body:
-                if len(body) > _SMALL_BYTES:
-                    return await lane.run(lambda: answer(request, parsed(request, body)))
-                given = parsed(request, body)
-                run = lane.run_here if gateway.is_instant(given.get("body")) else lane.run
-                return await run(lambda: answer(request, given))
+            caller = await gateway.admit(request, self.permit)
+            sender, parse = gateway.owner(request, caller), partial(parsed, request)
+            async with gateway.bodies.parsed(request, sender, parse) as (given, size):
+                owner = gateway.owner(request, caller, _scope(caller, given.get("body")))
+                lane = gateway.lane(writes=self.writes, size=size)
+                instant = size <= SMALL_BYTES and gateway.is_instant(given.get("body"))
+                run = lane.run_here if instant else lane.run
+                try:
+                    return await run(lambda: answer(request, given), owner)
+                finally:
+                    given.clear()  # An error's traceback would keep it past its share.
 
         return measured(gateway, self.function.__name__, handle)
+
+
+def _scope(caller: Caller, body: object) -> str:
+    """The first scope that a request is for."""
+    names = getattr(body, "scopes", None) or [getattr(body, "scope", None)]
+    return names[0] or caller.own_scope or DEFAULT_SCOPE
 
 
 @dataclass
@@ -124,6 +142,8 @@ class Operations:
     """A function takes the caller, then any of `body`, `query`, `metrics` and the path's parts."""
 
     tag: str
+    whole_store: bool = False
+    """Each needs a key to every scope."""
     listed: list[Operation] = field(default_factory=list)
 
     def reading(self, method: str, path: str, reply: Any) -> Callable[[F], F]:
@@ -134,7 +154,7 @@ class Operations:
 
     def _adding(self, method: str, path: str, reply: Any, *, writes: bool) -> Callable[[F], F]:
         def add(function: F) -> F:
-            self.listed.append(Operation(method, path, function, writes, reply))
+            self.listed.append(Operation(method, path, function, writes, self.whole_store, reply))
             return function
 
         return add

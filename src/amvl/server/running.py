@@ -2,6 +2,7 @@
 
 import gc
 import socket
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +14,9 @@ from amvl.errors import Error, PinsOmittedWarning
 from amvl.signals import interruptible
 
 _GRACE_SECONDS = 30
+# A request lets go of the interpreter at each call to the database, and a busy thread then keeps
+# it this long. Python's 5 ms would add up to most of a second.
+_SWITCH_SECONDS = 0.0005
 _KEEP_ALIVE_SECONDS = 75  # Longer than clients and proxies keep theirs, so they close first.
 
 
@@ -56,6 +60,7 @@ def until_stopped() -> Iterator[None]:
 def run(app: FastAPI, listener: socket.socket) -> None:
     """Serve until SIGINT or SIGTERM, let requests finish, and return."""
     warnings.simplefilter("ignore", PinsOmittedWarning)  # The reply tells the caller.
+    sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()  # Or each full collection would walk every module in the middle of a request.
     with until_stopped():  # Uvicorn raises the signal again once it has stopped.
         server_for(app).run([listener])

@@ -5,12 +5,13 @@ from typing import Annotated
 from fastapi import Query
 
 from amvl import arguments, records, shapes
-from amvl.server import replies
+from amvl.server import cutting, replies
 from amvl.server.routing import Meters, Operations, Who
 from amvl.shapes import Json
 
 routes = Operations("Memories")
 InScope = Annotated[arguments.Scoped, Query()]
+InParts = Annotated[arguments.Part, Query()]
 
 
 def _search(caller: Who, body: arguments.Search) -> Json:
@@ -23,16 +24,17 @@ def recall(caller: Who, body: arguments.Recall, metrics: Meters) -> Json:
     store, scopes = caller.searching(body.scope, body.scopes)
     found = store.recall(scopes=scopes, **_search(caller, body))
     metrics.search(found.hits, found.work)
-    return shapes.recall(found)
+    return cutting.hits(shapes.recall(found))
 
 
 @routes.reading("POST", "/v1/context", replies.Context)
 def context(caller: Who, body: arguments.Context, metrics: Meters) -> Json:
     """A block for a prompt: the pins, then whatever bears on the query."""
     store, scopes = caller.searching(body.scope, body.scopes)
-    block = store.context(scopes=scopes, **_search(caller, body))
+    most = {"max_tokens": min(body.max_tokens, cutting.MOST_TOKENS)}
+    block = store.context(scopes=scopes, **_search(caller, body) | most)
     metrics.search(block.hits, block.work)
-    return shapes.context(block)
+    return cutting.hits(shapes.context(block))
 
 
 @routes.writing("POST", "/v1/memories", replies.Memory)
@@ -75,10 +77,10 @@ def delete(caller: Who, id: str, query: InScope) -> Json:
     return {"deleted": 1}
 
 
-@routes.reading("GET", "/v1/memories/{id}/history", replies.Memories)
-def history(caller: Who, id: str, query: InScope) -> Json:
+@routes.reading("GET", "/v1/memories/{id}/history", replies.Page)
+def history(caller: Who, id: str, query: InParts) -> Json:
     """Every form that a memory and its key have had, oldest first."""
-    return {"memories": [shapes.memory(form) for form in caller.scope(query.scope).history(id)]}
+    return cutting.part(caller.scope(query.scope).history(id), query.cursor)
 
 
 @routes.reading("GET", "/v1/current", replies.Current)
@@ -88,10 +90,10 @@ def current(caller: Who, query: Annotated[arguments.Current, Query()]) -> Json:
     return {"memory": memory and shapes.memory(memory)}
 
 
-@routes.reading("GET", "/v1/pins", replies.Memories)
-def pins(caller: Who, query: InScope) -> Json:
+@routes.reading("GET", "/v1/pins", replies.Page)
+def pins(caller: Who, query: InParts) -> Json:
     """The current pinned memories, in the order stored."""
-    return {"memories": [shapes.memory(pin) for pin in caller.scope(query.scope).pins()]}
+    return cutting.part(caller.scope(query.scope).pins(), query.cursor)
 
 
 @routes.writing("POST", "/v1/feedback", replies.Memory)

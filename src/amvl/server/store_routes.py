@@ -10,7 +10,7 @@ from amvl.server import replies
 from amvl.server.routing import Meters, Operations, Who
 from amvl.shapes import Json
 
-routes = Operations("Store")
+routes = Operations("Store", whole_store=True)
 
 
 @routes.reading("GET", "/v1/policy", Policy)

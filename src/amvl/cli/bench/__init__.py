@@ -4,9 +4,9 @@ from typer import Typer
 
 from amvl.cli.bench.paper import paper
 from amvl.cli.bench.quality import importance, recall, summaries
-from amvl.cli.bench.speed import http, scale, soak, target, width
+from amvl.cli.bench.speed import fairness, http, scale, soak, target, width
 
 app = Typer(help="Measure recall and speed.", no_args_is_help=True, rich_markup_mode=None)
 
-for command in (recall, importance, summaries, scale, paper, width, http, target, soak):
+for command in (recall, importance, summaries, scale, paper, width, http, fairness, target, soak):
     app.command()(command)

@@ -1,4 +1,4 @@
-"""The benchmarks of time: `scale`, `width`, `http`, `target` and `soak`."""
+"""The benchmarks of time: `scale`, `width`, `http`, `fairness`, `target` and `soak`."""
 
 from typing import Annotated
 
@@ -98,6 +98,29 @@ def http(
 
     report = experiment.run(locomo, filler, size, seconds, output.running)
     output.tables(report, experiment.tables(report), as_json=as_json)
+
+
+def fairness(
+    load: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Such as long-adds. May be repeated. By default all."),
+    ] = None,
+    seconds: Annotated[
+        float, Option(metavar="N", min=0.1, max=50, help="Of each load that repeats or lingers.")
+    ] = 3,
+    shared_key: Annotated[
+        bool, Option("--shared-key", help="The other caller is another scope on the same key.")
+    ] = False,
+    postgres: options.Postgres = None,
+    as_json: options.Json = False,
+) -> None:
+    """Measure how long one caller's worst loads make another wait."""
+    from amvl import validation
+    from amvl.bench import fairness as benchmark
+
+    names = [validation.choice("load", name, benchmark.LOADS) for name in load or benchmark.LOADS]
+    report = benchmark.run(names, seconds, postgres, output.running, shared_key=shared_key)
+    output.tables(report, benchmark.tables(report), as_json=as_json)
 
 
 def target(
