@@ -84,6 +84,7 @@ class Bodies:
 
     async def _in_turn(self, owner: Owner, work: Callable[[], T]) -> T:
         """One at a time for each key, which then leaves the interpreter to others for as long."""
+        turn, taken = self._parsing.setdefault(owner.key, asyncio.Lock()), 0.0
 
         def timed() -> T:
             nonlocal taken
@@ -93,7 +94,6 @@ class Bodies:
             finally:
                 taken = time.thread_time() - started
 
-        turn, taken = self._parsing.setdefault(owner.key, asyncio.Lock()), 0.0
         await turn.acquire()
         try:
             return await asyncio.to_thread(timed)

@@ -31,7 +31,7 @@ def recall(caller: Who, body: arguments.Recall, metrics: Meters) -> Json:
 def context(caller: Who, body: arguments.Context, metrics: Meters) -> Json:
     """A block for a prompt: the pins, then whatever bears on the query."""
     store, scopes = caller.searching(body.scope, body.scopes)
-    most = {"max_tokens": min(body.max_tokens, cutting.MOST_TOKENS)}
+    most: Json = {"max_tokens": min(body.max_tokens, cutting.MOST_TOKENS)}
     block = store.context(scopes=scopes, **_search(caller, body) | most)
     metrics.search(block.hits, block.work)
     return cutting.hits(shapes.context(block))
