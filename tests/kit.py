@@ -41,6 +41,15 @@ def texts(hits: Iterable[amvl.Hit]) -> list[str]:
     return [hit.memory.text for hit in hits]
 
 
+def put_back(database, tables) -> None:
+    """Replace these tables' rows, as restoring a dump does."""
+    with database.write(whole_store=True) as tx:
+        for table, rows in tables.items():
+            tx.rows(f"DELETE FROM {table}")
+            marks = ", ".join("?" * len(tx.columns(table)))
+            tx.run_many(f"INSERT INTO {table} VALUES ({marks})", rows)
+
+
 def start(code: str, target: str, *arguments: object) -> "subprocess.Popen[str]":
     """Run `code` in a new interpreter, where `open_store()` opens `target`."""
     script = _PRELUDE + textwrap.dedent(code)

@@ -51,15 +51,22 @@ class Record:
     end: datetime | None = None
     retired: bool = False
     """Seen to have ended. Turning the clock back does not undo that."""
+    revision: int = 0
+    edited_at: datetime | None = None
     revisions: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
 
     def state(self, now: datetime) -> str:
-        if self.superseded_at is not None:
-            return "superseded"
-        return "expired" if self.retired or (self.end and self.end <= now) else "active"
+        if self.retired or (self.end and self.end <= now):
+            replaced = self.superseded_at and self.superseded_at <= max(now, self.end)
+            return "superseded" if replaced else "expired"
+        return "scheduled" if self.waits(now) else "active"
+
+    def waits(self, now: datetime) -> bool:
+        return self.key is not None and self.timed and self.at > max(now, self.created_at)
 
     def held_at(self, moment: datetime) -> bool:
-        return self.at <= moment and (self.end is None or moment < self.end)
+        said = self.at if self.key or self.timed else min(self.at, self.created_at)
+        return said <= moment and (self.end is None or moment < self.end)
 
     def says(self, other: "Record") -> bool:
         def saying(record: Record) -> object:
@@ -95,7 +102,8 @@ class PlainScope:
         return [record for record in self.records if record.state(now) == "active"]
 
     def pins(self, now: datetime) -> int:
-        return sum(record.pinned for record in self.current(now))
+        """Places taken under the cap, which a scheduled version has already."""
+        return sum(r.pinned and r.state(now) in ("active", "scheduled") for r in self.records)
 
     def versions(self, record: Record) -> list[Record]:
         if record.key is None:
@@ -109,52 +117,68 @@ class PlainScope:
         at = item.get("at", now)
         new = Record(at=at, created_at=now, valued_at=now, timed="at" in item, value=value, **given)
         if new.key is not None:
-            return self._add_version(new, item.get("pinned"), now)
+            return self._add_version(new, item, now)
         if new.conversation is None:
             for old in self.current(now):
                 if old.key is None and old.conversation is None and old.says(new):
-                    return self._repeat(old, new, now)
+                    return self._repeat(old, new, item, policy)
         self.records.append(new)
         self._settle(new, now)
         return new
 
-    def _repeat(self, old: Record, new: Record, now: datetime) -> Record:
-        before = old.pinned, old.expires_at, old.depends_on
-        old.pinned |= new.pinned
-        old.expires_at = old.expires_at and new.expires_at and max(old.expires_at, new.expires_at)
+    def _repeat(self, old: Record, new: Record, item: dict, policy: amvl.Policy) -> Record:
+        now, before = new.created_at, (old.pinned, old.expires_at, old.depends_on, old.volatility)
+        old.pinned, old.expires_at = item.get("pinned", old.pinned), new.expires_at
         older = {record.id for record in self.records[: self.records.index(old)]}
         joins = old.depends_on and new.depends_on and older >= set(new.depends_on)
         old.depends_on = tuple(dict.fromkeys(old.depends_on + new.depends_on)) if joins else ()
-        if before != (old.pinned, old.expires_at, old.depends_on):
+        if not new.timed or item.get("volatility", old.volatility) != old.volatility:
+            old.earn(policy, now, 0, used=False)
+        old.volatility = item.get("volatility", old.volatility)
+        if not new.timed:
+            old.at, old.value = max(old.at, now), max(old.value, new.value)
+        if not new.timed or before != (old.pinned, old.expires_at, old.depends_on, old.volatility):
+            old.revision += 1
             self.changed(old, now)
         return old
 
-    def _add_version(self, new: Record, pinned: bool | None, now: datetime) -> Record:
+    def _add_version(self, new: Record, item: dict, now: datetime) -> Record:
         versions = self.versions(new)
         later = [version for version in versions if version.at > new.at]
-        if later and not new.timed and not later[0].timed:  # The clock has gone back.
-            new.at, later = later[-1].at, []
+        while later and not new.timed and not later[0].timed:  # The clock has gone back.
+            new.at = later[0].at
+            later = [version for version in later if version.at > new.at]
         earlier = [version for version in versions if version.at <= new.at][-1:]
         for old in earlier:
-            new.pinned = old.pinned if pinned is None else pinned
+            new.pinned = item.get("pinned", old.pinned)
             terms = ("pinned", "expires_at", "conversation", "depends_on")
             same = old.says(new) and all(getattr(old, t) == getattr(new, t) for t in terms)
+            same &= item.get("volatility", old.volatility) == old.volatility
             if same and (new.timed or old.state(now) == "active"):
                 return old
-        new.superseded_at = later[0].at if later else None
         self.records.append(new)
         self._settle(new, now)
-        for old in earlier:
-            old.superseded_at, old.end = first(old.superseded_at, new.at), first(old.end, new.at)
+        for old, successor in [*((old, new) for old in earlier), *((new, s) for s in later[:1])]:
+            old.superseded_at = first(old.superseded_at, successor.at)
+            old.end = first(old.end, successor.at)
+            old.retired |= not successor.waits(now)
             self._follow({old.id}, now)
         return new
 
-    def delete(self, chosen: list[Record], now: datetime) -> None:
-        latest = [record for record in chosen if record.superseded_at is None]
-        self.remove({*chosen, *(old for record in latest for old in self.versions(record))}, now)
+    def delete(self, record: Record, now: datetime) -> None:
+        alone = record.state(now) == "superseded" or record.waits(now)
+        earlier = (old for old in self.versions(record) if old.at <= record.at and not alone)
+        self.remove({record, *earlier}, now)
 
     def remove(self, doomed: set[Record], now: datetime) -> None:
         self.records = [record for record in self.records if record not in doomed]
+        for gone in doomed:
+            versions = self.versions(gone) if gone.waits(now) else []
+            for old in [version for version in versions if version.at <= gone.at][-1:]:
+                if old.superseded_at == gone.at:
+                    old.superseded_at = first(*(v.at for v in versions if v.at > gone.at))
+                    old.end = None
+                    self.changed(old, now)
         self._follow({record.id for record in doomed}, now)
 
     def changed(self, record: Record, now: datetime) -> None:
@@ -162,7 +186,8 @@ class PlainScope:
         self._follow({record.id}, now)
 
     def _settle(self, record: Record, now: datetime) -> None:
-        record.end, record.retired = self._end(record, now), False
+        record.retired = record.end is not None and record.state(now) == "superseded"
+        record.end = self._end(record, now)
 
     def _end(self, record: Record, now: datetime) -> datetime | None:
         known = {other.id: other.end for other in self.records}

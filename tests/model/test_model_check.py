@@ -29,6 +29,7 @@ def fill(store: amvl.Store, clock: Clock) -> None:
     scope.add("secret essay. " * 100, pinned=True)
     scope.update(ids[0], "secret revised")
     scope.feedback(ids[1], useful=True)
+    scope.delete(scope.add("secret mistake").id)
     store.scope("bob").add("secret of another")
 
 

@@ -170,7 +170,11 @@ class Machine(RuleBasedStateMachine):
             names = ("text", "key", "speaker", "metadata", *["at"] * record.timed)
             terms = self.item(die).items()
             items.append(
-                {name: value for name, value in terms if name in ("depends_on", "expires_at")}
+                {
+                    name: value
+                    for name, value in terms
+                    if name in ("depends_on", "expires_at", "pinned", "volatility")
+                }
                 | {name: getattr(record, name) for name in names}
             )
         self.store_items(items, lambda: self.scope.add_many(items))
@@ -198,6 +202,8 @@ class Machine(RuleBasedStateMachine):
                 setattr(record, name, changes[name])
             if form != (record.text, record.metadata):
                 record.revisions.append(form)
+                record.edited_at = self.now
+            record.revision += 1
             self.model.changed(record, self.now)
 
         self.both(on_model, lambda: self.scope.update(record.id, **changes))
@@ -205,7 +211,7 @@ class Machine(RuleBasedStateMachine):
     @rule(die=dice)
     def delete(self, die: Random) -> None:
         for record in self.some(die, 1):
-            self.model.delete([record], self.now)
+            self.model.delete(record, self.now)
             self.scope.delete(record.id)
             with pytest.raises(amvl.NotFound):
                 self.scope.get(record.id)
@@ -266,7 +272,7 @@ class Machine(RuleBasedStateMachine):
     def browse(self, die: Random) -> None:
         scope, current = self.scope, self.model.current(self.now)
         where, matches = die.choice(FILTERS)
-        state = die.choice([None, "active", "expired", "superseded"])
+        state = die.choice([None, "active", "scheduled", "expired", "superseded"])
         assert [memory.id for memory in scope.list(where=where, state=state)] == [
             record.id
             for record in self.model.records
@@ -275,8 +281,10 @@ class Machine(RuleBasedStateMachine):
         listed = list(scope.list(newest_first=True))
         assert [memory.id for memory in listed] == [record.id for record in reversed(current)]
         stats = scope.stats()
-        assert (stats.count, stats.past) == (len(current), len(self.model.records) - len(current))
-        assert stats.pinned == self.model.pins(self.now)
+        states = Counter(record.state(self.now) for record in self.model.records)
+        assert (stats.count, stats.scheduled) == (states["active"], states["scheduled"])
+        assert stats.past == states["expired"] + states["superseded"]
+        assert stats.pinned == sum(record.pinned for record in current)
         assert stats.hot - stats.pinned <= self.policy.hot_cap
         for tier in ("hot", "warm", "cold"):
             own = [memory.id for memory in reversed(listed) if memory.tier == tier]
@@ -296,7 +304,7 @@ class Machine(RuleBasedStateMachine):
             self.values_rose = True
             for model in self.models.values():
                 for record in model.records:
-                    record.retired |= record.state(self.now) == "expired"
+                    record.retired |= record.state(self.now) in ("expired", "superseded")
         self.clock.advance(days=days)
 
     @rule()
@@ -335,7 +343,7 @@ class Machine(RuleBasedStateMachine):
         assert {n: getattr(memory, n) for n in SHOWN} == {n: getattr(record, n) for n in SHOWN}
         assert memory.state == record.state(self.now)
         assert memory.value == pytest.approx(record.value_at(policy, self.now), abs=1e-9)
-        if memory.state != "active":
+        if memory.state in ("expired", "superseded"):
             assert memory.tier == "cold"
         elif memory.pinned:
             assert memory.tier == "hot"

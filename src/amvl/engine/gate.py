@@ -19,6 +19,10 @@ _EXISTS = Beyond(AT, "$gte", times.EARLIEST)
 _SWEEP_STEP = 65_536
 
 
+def shelves_for(request: Request) -> list[Shelf]:
+    return [Shelf.LIVE] if request.as_of is None else [Shelf.LIVE, Shelf.PAST]
+
+
 class Gate:
     __slots__ = ("_reader", "_request", "clause", "shelves")
 
@@ -26,11 +30,10 @@ class Gate:
         self._reader = reader
         self._request = request
         self.clause = request.clause
-        self.shelves = [Shelf.LIVE]
+        self.shelves = shelves_for(request)
         next_end = reader.scope.next_end
         if request.as_of is not None:
             self.clause = all_of(self.clause, said_by(request.as_of), not_ended(request.as_of))
-            self.shelves.append(Shelf.PAST)
         elif next_end is not None and next_end <= request.now:
             self.clause = all_of(self.clause, not_ended(request.now))
 

@@ -119,7 +119,7 @@ class Pool:
     def _relevant(self, cosines: Floats, keywords: Floats, *, strict: bool) -> Mask:
         request = self._request
         floor = relevance.floor(
-            request.floors, request.query.vector, self._reader.mean_vector(), strict=strict
+            request.floors, request.query.vector, self._scorer.mean, strict=strict
         )
         return relevance.relevant(cosines, floor, *self._scorer.coverage(keywords), strict=strict)
 

@@ -1,7 +1,8 @@
 """`recall` and `context` over one scope or several: embed, search each, merge, reward."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +21,7 @@ from amvl.index.reader import Reader
 from amvl.lifecycle.policy import UNLIMITED
 from amvl.ranking.query import Query, essence
 from amvl.ranking.recency import lift_newer
-from amvl.records import Budget, Context, Hit, Recall, ScoreParts, Work
+from amvl.records import Context, Hit, Recall, ScoreParts, Work
 from amvl.storage import scopes
 from amvl.text import tokens
 
@@ -104,34 +105,12 @@ def _find(
         setup.vectoriser.floors if for_prompt or question.learn else None,
         relevant_only=for_prompt and not policy.reward_all,
         learn=question.learn,
+        may_widen=question.budget is None and share == 1,
     )
     engine.views.gap = watch.lap("embed") - engine.views.last_used
-    found: list[Found] = []
-    pins: list[Hit] = []
-    for index, name in enumerate(names):
-        part = work if len(names) == 1 else Work(_share(work, len(names) - index))
-        view = engine.views.of(name)
-        with view.lock, engine.database.read() as tx:
-            view.requests += 1
-            if (scope := scopes.load(tx, name)) is None:
-                view.clear()
-            else:
-                setup.confirm(scope.generation)
-                reader = Reader(tx, scope, view, setup.saved.dim, part)
-                presenter = Presenter(policy, engine.rewards, scope, now)
-                part.pending_vectors = scope.pending
-                try:
-                    found += search(reader, request, presenter, watch)
-                except BaseException:  # An interrupt may have left the view half updated.
-                    view.clear()
-                    raise
-                if for_prompt:
-                    pins += _pins(reader, presenter, request)
-            engine.views.account(name, view, policy.cache_mb << 20)
-        if part is not work:
-            _absorb(work, part)
-    if len(names) > 1:
-        found.sort(key=_score, reverse=True)
+    with _reading(engine, setup, names, work) as readers:
+        found = search(readers, request, engine.rewards, work, watch) if readers else []
+        pins = [pin for r in readers if for_prompt for pin in _pins(engine, r, request)]
     if lift_newer(found):
         found.sort(key=_score, reverse=True)
     if (floor := question.min_score) is not None:
@@ -142,6 +121,35 @@ def _find(
         taken = sum(work.stage_ms.values()) - work.stage_ms["embed"]
         engine.governor.observe(policy, queued_ms.get() + taken, ended)
     return found[:k], pins, work
+
+
+@contextmanager
+def _reading(
+    engine: Engine, setup: Setup, names: Sequence[str], work: Work
+) -> Iterator[list[Reader]]:
+    """The scopes that exist, on one snapshot. Their caches are locked in order of name."""
+    views = {name: engine.views.of(name) for name in names}
+    with ExitStack() as stack:
+        for name in sorted(views):
+            stack.enter_context(views[name].lock)
+        tx, readers = stack.enter_context(engine.database.read()), []
+        try:
+            for name, view in views.items():
+                view.requests += 1
+                if (scope := scopes.load(tx, name)) is None:
+                    view.clear()
+                    continue
+                setup.confirm(scope.generation)
+                work.pending_vectors += scope.pending
+                readers.append(Reader(tx, scope, view, setup.saved.dim, work))
+            yield readers
+        except BaseException:  # An interrupt may have left a view half updated.
+            for view in views.values():
+                view.clear()
+            raise
+        finally:
+            for name, view in views.items():
+                engine.views.account(name, view, setup.policy.cache_mb << 20)
 
 
 def _name(hit: Hit) -> tuple[str, str]:
@@ -174,28 +182,14 @@ def _unit(vector: Floats) -> Floats:
     return vector if abs(float(np.vdot(vector, vector)) - 1) < 1e-4 else unit_rows(vector[None])[0]
 
 
-def _pins(reader: Reader, presenter: Presenter, request: Request) -> list[Hit]:
+def _pins(engine: Engine, reader: Reader, request: Request) -> list[Hit]:
     """Pins go in every context, whatever its filter, and whole. They have their own cap."""
     rows = [row for row in reader.memories.pinned() if row.is_current(request.now)]
     if (as_of := request.as_of) is not None:
         versions = (reader.memories.version_at(r.key, as_of) if r.key else r for r in rows)
         rows = [row for row in versions if row and row.pinned and row.was_current(as_of)]
+    presenter = Presenter(request.policy, engine.rewards, reader.scope, request.now)
     return [Hit(presenter.memory(row), 0.0, ScoreParts(), 0.0, row.text) for row in rows]
-
-
-def _share(work: Work, scopes_left: int) -> Budget:
-    """An equal part of what is left, so that a small scope leaves more for the next."""
-    parts = [(getattr(work.budget, name), getattr(work, name)) for name in Budget.__slots__]
-    return Budget(
-        *(all if all == UNLIMITED else (all - used) // scopes_left for all, used in parts)
-    )
-
-
-def _absorb(work: Work, part: Work) -> None:
-    for name in (*Budget.__slots__, "pending_vectors"):
-        setattr(work, name, getattr(work, name) + getattr(part, name))
-    work.exhaustive &= part.exhaustive
-    work.filter_settled &= part.filter_settled
 
 
 def _reward(engine: Engine, setup: Setup, found: list[Found], amount: float) -> None:

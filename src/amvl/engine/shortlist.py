@@ -45,7 +45,7 @@ class Shortlist:
             ids, farness = ids.take(passed), farness.take(passed)
         self._legs.append(Leg(ids, farness, share))
 
-    def scan_vectors(self, few: int) -> list[int] | None:
+    def scan_vectors(self, few: int, most_hot: int) -> list[int] | None:
         """Hot exactly, then the nearest cells. Returns all that is eligible, if at most `few`."""
         reader, policy, work = self._reader, self._request.policy, self._reader.work
         scope, shelves, budget = reader.scope, self._gate.shelves, work.budget.vectors
@@ -59,7 +59,7 @@ class Shortlist:
             work.exhaustive &= work.vectors >= size
             return None
         if policy.hot_cap and size > min(few, budget):
-            self._scan_hot(budget // 2, _MINOR_LEG)
+            self._scan_hot(most_hot, _MINOR_LEG)
         rotated = sketches.rotate(self._scorer.vector[None])[0]
         fits = whole = size <= budget - work.vectors
         if not fits and reader.nodes(_EARNED_ROOT):

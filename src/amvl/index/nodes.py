@@ -77,9 +77,9 @@ def vector_sum(vectors: Floats) -> Ids:
     return np.concatenate([[len(vectors)], sums])
 
 
-def mean_vector(body: bytes) -> Floats:
-    """The mean of the live vectors, shrunk so that a handful do not count as the background."""
-    numbers = np.frombuffer(body, "<i8")
+def mean_vector(bodies: Iterable[bytes]) -> Floats:
+    """The mean of scopes' live vectors, shrunk so that a handful do not count as the background."""
+    numbers = np.sum([np.frombuffer(body, "<i8") for body in bodies], axis=0)
     return np.asarray(numbers[1:] / (_SUM_UNIT * (int(numbers[0]) + 10)), np.float32)
 
 

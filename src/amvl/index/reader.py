@@ -85,10 +85,15 @@ class Reader:
         self._view.lists.nbytes += len(newest) - len(found.newest)
         found.newest = newest
 
+    def vector_sum(self) -> bytes:
+        if self._view.vector_sum is None:
+            body = nodes.read(self.tx, self.scope.id, [nodes.VECTOR_SUM]).get(nodes.VECTOR_SUM)
+            self._view.vector_sum = body or bytes(8 + 8 * self.dim)
+        return self._view.vector_sum
+
     def mean_vector(self) -> Floats:
         if self._view.mean is None:
-            body = nodes.read(self.tx, self.scope.id, [nodes.VECTOR_SUM]).get(nodes.VECTOR_SUM)
-            self._view.mean = nodes.mean_vector(body or bytes(8 + 8 * self.dim))
+            self._view.mean = nodes.mean_vector([self.vector_sum()])
         return self._view.mean
 
     def hot(self) -> HotSet:

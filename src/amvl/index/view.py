@@ -85,6 +85,7 @@ class View:
         self.lists = Cache(_list_size)
         self.bucket_versions: dict[int, int] = {}
         """A list that was read before its bucket's version is out of date."""
+        self.vector_sum: bytes | None = None
         self.mean: Floats | None = None
         self.columns: dict[str, Column] = {}
         self.hot: HotSet | None = None
@@ -113,7 +114,7 @@ class View:
         self.entries.discard(change.entries)
         self.nodes.discard(change.nodes)
         if VECTOR_SUM in change.nodes:
-            self.mean = None
+            self.vector_sum = self.mean = None
         for column in self.columns.values():
             column.forget(np.fromiter(change.entries, np.int64))
         if self.hot is not None:

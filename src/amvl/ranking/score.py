@@ -74,10 +74,11 @@ class Scores(NamedTuple):
 
 
 class Scorer:
-    """One query against one scope's statistics."""
+    """One query against the statistics of all the scopes that it searches."""
 
     def __init__(self, query: Query, mean: Floats, frequencies: dict[int, int], entries: int):
         self.query = query
+        self.mean = mean
         self.idfs = {term: idf(frequencies.get(term, 0), entries) for term in query.terms}
         self._terms = [term for term in query.terms if term in frequencies]
         self._idfs = np.array([self.idfs[term] for term in self._terms], np.float32)
