@@ -183,7 +183,7 @@ def test_a_failed_export_keeps_the_old_file(local, tmp_path):
     local.export(path := tmp_path / "out")
     old = path.read_text()
     with pytest.raises(amvl.InvalidInput, match="no scope"):
-        local.export(path, scopes=["missing"])
+        local.export(path, scopes=["missing"], overwrite=True)
     assert path.read_text() == old
 
 
