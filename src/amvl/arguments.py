@@ -157,6 +157,15 @@ class AddMany(Scoped):
     embed_later: bool = False
 
 
+class AddMessages(Scoped):
+    messages: Many[Fields] = Field(
+        max_length=limits.BATCH_ITEMS, description="As OpenAI's chat takes them."
+    )
+    conversation: str | int | None = None
+    at: Moment | None = None
+    embed_later: bool = False
+
+
 class Update(Scoped):
     text: str | None = None
     metadata: Fields | None = None
@@ -166,6 +175,7 @@ class Update(Scoped):
     pinned: Pinned = None
     expires_at: Moment | None = None
     vector: Vector = None
+    if_revision: int | None = Field(None, description="Refuse with 409 if it has since changed.")
 
 
 class Filtered(Scoped):
@@ -227,6 +237,7 @@ class Page(Scoped):
     state: Listed | Literal["all"] = "current"
     newest_first: bool = False
     limit: int = 100
+    max_chars: int = Field(limits.REPLY_CHARS, description="Of text and metadata, to end early.")
     cursor: int | None = None
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from amvl.bench import importance, pressure, soak, timing
+from amvl.bench import fairness, importance, pressure, soak, timing
 from amvl.bench.gateway import experiment as gateway
 from amvl.bench.gateway import phases
 from amvl.bench.paper import workload
@@ -141,3 +141,10 @@ def test_the_evaluator_keeps_a_statement_out_of_the_cold(bench, data, tmp_path, 
     assert "cold" not in report["with"]["statements"]
     assert set(report["with"]["recall"].values()) == {1}
     assert "statements left cold" in text(importance.tables(report))
+
+
+def test_fairness(bench, monkeypatch):
+    monkeypatch.setattr(fairness, "EMBEDDER", "fast")  # Needs no download.
+    report = bench("fairness", "--load", "read-only", "--seconds", "0.1")["read-only"]
+    assert (report["failures"], set(report["load_statuses"])) == (0, {"403"})
+    assert report["requests"] >= 5

@@ -24,13 +24,20 @@ READS = {
 WRITES = {
     "POST /v1/memories": {"text": "new tea"},
     "POST /v1/memories/batch": {"items": ["more tea"]},
+    "POST /v1/messages": {"messages": CHAT["messages"]},
     "PATCH /v1/memories/{id}": {"text": "changed"},
     "POST /v1/feedback": {"id": ID, "useful": True},
     "DELETE /v1/memories/{id}": None,
     "POST /v1/delete_where": {"where": {"n": 1}},
     "POST /v1/erase": {"scope": "mine"},
 }
-STORE_READS = {"GET /v1/policy": None, "GET /v1/activity": None, "GET /metrics": None}
+STORE_READS = {
+    "GET /v1/policy": None,
+    "GET /v1/activity": None,
+    "GET /metrics": None,
+    "GET /v1/policy/presets": None,
+    "POST /v1/policy/preview": {"preset": "lru"},
+}
 STORE_WRITES = {"PATCH /v1/policy": {"preset": "lru"}, "POST /v1/maintain": None}
 PROTOCOLS = {"POST /v1/chat/completions": CHAT, "POST /mcp": MCP}
 UNSCOPED = {"GET /v1/scopes": None, "GET /v1/models": None}

@@ -190,6 +190,50 @@ def test_the_policy_is_read_and_saved(served):
     assert asdict(served.store.policy) == saved
 
 
+def test_a_policy_is_previewed_without_being_saved(served, clock):
+    presets = call(served, "GET", "/v1/policy/presets")
+    assert presets["ttl"] == asdict(amvl.Policy.preset("ttl"))
+    add(served, "tea")
+    add(served, "Answer in French", pinned=True)
+    clock.advance(days=3000)
+    before = served.store.policy
+    preview = call(served, "POST", "/v1/policy/preview", {"changes": {"evict_below": 0.01}})
+    assert preview == {"policy": asdict(before) | {"evict_below": 0.01}, "deletes": 1}
+    wrong = served.http.post("/v1/policy/preview", json={"changes": {"hot_cap": "many"}})
+    assert wrong.status_code == 400
+    assert (served.store.policy, len(listed(served))) == (before, 2)
+
+
+def test_an_update_can_be_conditional(served):
+    read = add(served, "tea")
+    path, condition = f"/v1/memories/{read['id']}", {"if_revision": read["revision"]}
+    call(served, "PATCH", path, {"text": "green tea"} | condition)
+    late = served.http.patch(path, json={"text": "black tea"} | condition)
+    assert (late.status_code, late.json()["error"]["type"]) == (409, "conflict")
+    assert listed(served) == ["green tea"]
+
+
+def test_messages_are_stored_as_clean_turns(served):
+    messages = [
+        {"role": "system", "content": "Be brief"},
+        {"role": "user", "name": "Ann", "content": "I like tea", "at": "2024-07-25T02:00:00Z"},
+        {"role": "assistant", "content": "<think>Hm</think>Noted"},
+    ]
+    ids = call(served, "POST", "/v1/messages", {"messages": messages, "conversation": "c"})["ids"]
+    stored = call(served, "GET", "/v1/memories")["memories"]
+    assert [(m["id"], m["speaker"], m["text"], m["conversation"]) for m in stored] == [
+        (ids[0], "Ann", "I like tea", "c"),
+        (ids[1], "assistant", "Noted", "c"),
+    ]
+    assert stored[0]["at"] == "2024-07-25T02:00:00Z"
+
+
+def test_a_version_dated_in_the_future_is_scheduled(served):
+    assert add(served, "Oslo", key="home", at="2999-01-01T00:00:00Z")["state"] == "scheduled"
+    add(served, "Lyon", key="home")
+    assert (listed(served), listed(served, state="scheduled")) == (["Lyon"], ["Oslo"])
+
+
 def test_an_unknown_route_gets_the_usual_error(served):
     assert served.http.get("/v1/stats/").json()["error"]["type"] == "not_found"
     assert served.http.put("/v1/recall").json()["error"]["type"] == "method_not_allowed"
@@ -225,6 +269,8 @@ def test_replies_have_exactly_the_declared_fields(served):
         "delete_where": {"where": {"n": 1}},
         "erase": {"scope": "other"},
         "set_policy": {},
+        "preview_policy": {},
+        "add_messages": {"messages": [{"role": "user", "content": "Hello"}]},
     }
     routes = [
         (method, path, operation)

@@ -30,6 +30,7 @@ except ImportError as error:
     raise MissingExtra.of("This benchmark", "bench") from error
 
 BATCH, CHAT = "/v1/memories/batch", "/v1/chat/completions"
+EMBEDDER = "default"
 _MOST_ROUNDS = 200
 _PAUSE_SECONDS = 0.02
 
@@ -195,7 +196,7 @@ def _ordinary(remote: Remote, turn: int) -> Iterator[tuple[float, str, str]]:
 
 def _prepare(target: str, load: str, *, shared_key: bool) -> tuple[str, str]:
     """The secrets of the busy caller and of the other."""
-    with amvl.open(target, embedder="default") as store:
+    with amvl.open(target, embedder=EMBEDDER) as store:
         if load.startswith("unread"):
             metadata = {"notes": "x" * (limits.METADATA_CHARS - 100)}
             store.scope("busy").add_many(

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from amvl import arguments
 from amvl.access import Caller, Forbidden
 from amvl.engine.keys import digest
-from amvl.engine.store import Store, searches_instantly
+from amvl.engine.store import Store, searches_instantly, share_writes
 from amvl.errors import InvalidInput
 from amvl.records import Key
 from amvl.server.bodies import Bodies
@@ -52,6 +52,7 @@ def check_query(request: Request) -> None:
 
 class Gateway:
     def __init__(self, store: Store, settings: Settings) -> None:
+        share_writes(store)
         self.settings = settings
         self.metrics = Metrics(store)
         self.bodies = Bodies()

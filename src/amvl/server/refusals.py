@@ -15,6 +15,7 @@ _KINDS = {
     404: "not_found",
     405: "method_not_allowed",
     408: "timeout",
+    409: "conflict",
     413: "too_large",
     429: "overloaded",
     502: "upstream_unreachable",
@@ -26,7 +27,7 @@ _HEADERS = {
     429: {"Retry-After": "1"},
     503: {"Retry-After": "1"},
 }
-_STATUSES = {errors.InvalidInput: 400, Forbidden: 403, errors.NotFound: 404}
+_STATUSES = {errors.InvalidInput: 400, Forbidden: 403, errors.NotFound: 404, errors.Conflict: 409}
 
 
 @dataclass

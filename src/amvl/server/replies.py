@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from amvl import records
+from amvl.lifecycle.policy import Policy
 
 
 @dataclass
@@ -66,6 +67,12 @@ class Scopes:
     scopes: list[str]
     whole_store: bool
     read_only: bool
+
+
+@dataclass
+class Preview:
+    policy: Policy
+    deletes: int
 
 
 @dataclass

@@ -1,6 +1,8 @@
 """Listening, and stopping gracefully."""
 
+import ctypes
 import gc
+import platform
 import socket
 import sys
 import warnings
@@ -17,6 +19,7 @@ _GRACE_SECONDS = 30
 # A request lets go of the interpreter at each call to the database, and a busy thread then keeps
 # it this long. Python's 5 ms would add up to most of a second.
 _SWITCH_SECONDS = 0.0005
+_M_ARENA_MAX = -8  # From <malloc.h>.
 _KEEP_ALIVE_SECONDS = 75  # Longer than clients and proxies keep theirs, so they close first.
 
 
@@ -61,6 +64,9 @@ def run(app: FastAPI, listener: socket.socket) -> None:
     """Serve until SIGINT or SIGTERM, let requests finish, and return."""
     warnings.simplefilter("ignore", PinsOmittedWarning)  # The reply tells the caller.
     sys.setswitchinterval(_SWITCH_SECONDS)
+    if platform.libc_ver()[0] == "glibc":
+        # Or each thread would keep, for itself alone, the most memory that it had ever used.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     gc.freeze()  # Or each full collection would walk every module in the middle of a request.
     with until_stopped():  # Uvicorn raises the signal again once it has stopped.
         server_for(app).run([listener])

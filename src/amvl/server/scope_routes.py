@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from amvl import arguments, records, shapes
+from amvl import arguments, limits, records, shapes
 from amvl.server import cutting, replies
 from amvl.server.routing import Meters, Operations, Who
 from amvl.shapes import Json
@@ -51,11 +51,21 @@ def add_many(caller: Who, body: arguments.AddMany) -> Json:
     return {"ids": scope.add_many(items, embed_later=body.embed_later)}
 
 
+@routes.writing("POST", "/v1/messages", replies.Ids)
+def add_messages(caller: Who, body: arguments.AddMessages) -> Json:
+    """Store a chat's turns, without secrets, reasoning or clients' wrappers."""
+    return {"ids": caller.scope(body.scope, write=True).add_messages(**body.given("scope"))}
+
+
 @routes.reading("GET", "/v1/memories", replies.Page)
 def page(caller: Who, query: Annotated[arguments.Page, Query()]) -> Json:
     """Memories in the order stored. Pass `cursor` back until it is null."""
     state = None if query.state == "all" else query.state
-    return shapes.page(caller.scope().page(**query.given("scope", "state"), state=state))
+    given = query.given("scope") | {
+        "state": state,
+        "max_chars": min(query.max_chars, limits.REPLY_CHARS),
+    }
+    return shapes.page(caller.scope().page(**given))
 
 
 @routes.reading("GET", "/v1/memories/{id}", replies.Memory)

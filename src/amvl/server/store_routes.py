@@ -5,12 +5,18 @@ from dataclasses import asdict
 from starlette.responses import PlainTextResponse, Response
 
 from amvl import arguments
-from amvl.lifecycle.policy import Policy
+from amvl.engine.store import Store
+from amvl.lifecycle.policy import PRESETS, Policy
 from amvl.server import replies
 from amvl.server.routing import Meters, Operations, Who
 from amvl.shapes import Json
 
 routes = Operations("Store", whole_store=True)
+
+
+def _proposed(store: Store, body: arguments.NewPolicy) -> Policy:
+    base = store.policy if body.preset is None else Policy.preset(body.preset)
+    return base.changed(body.changes)
 
 
 @routes.reading("GET", "/v1/policy", Policy)
@@ -23,9 +29,23 @@ def policy(caller: Who) -> Json:
 def set_policy(caller: Who, body: arguments.NewPolicy) -> Json:
     """Save a policy, which every process follows at once."""
     store = caller.whole_store(write=True)
-    base = store.policy if body.preset is None else Policy.preset(body.preset)
-    store.set_policy(base.changed(body.changes))
+    store.set_policy(_proposed(store, body))
     return asdict(store.policy)
+
+
+@routes.reading("GET", "/v1/policy/presets", dict[str, Policy])
+def presets(caller: Who) -> Json:
+    """Each preset, by name."""
+    caller.whole_store()
+    return {name: asdict(preset) for name, preset in PRESETS.items()}
+
+
+@routes.reading("POST", "/v1/policy/preview", replies.Preview)
+def preview_policy(caller: Who, body: arguments.NewPolicy) -> Json:
+    """Check a policy without saving it, and count the memories that it would delete now."""
+    store = caller.whole_store()
+    proposed = _proposed(store, body)
+    return {"policy": asdict(proposed), "deletes": store.would_delete(proposed)}
 
 
 @routes.writing("POST", "/v1/maintain", replies.Done)
