@@ -194,3 +194,29 @@ def test_a_query_or_an_index_of_the_wrong_type(kv):
         kv.search(NS, query=[{"type": "text", "text": "tea"}])
     with pytest.raises(amvl.InvalidInput, match="index must be"):
         kv.put(NS, "k", {"text": "tea"}, index=True)
+
+
+@pytest.mark.parametrize("query", [None, "tea"])
+@pytest.mark.parametrize(
+    ("filter", "found"),
+    [
+        ({"user.access-level": 2}, ["flat", "nested", "wide"]),
+        ({"user.access-level": {"$gt": 2}}, ["both", "higher"]),
+        ({"user.access-level": {"$ne": 2}}, ["both", "higher", "scalar"]),
+        ({"user.access-level": None}, ["scalar"]),
+        ({"user.team.name": "ops", "user.access-level": 2}, ["nested"]),
+        ({"user.team": {"name": "ops"}}, ["nested"]),
+        ({f"user.n{n}": n for n in range(300)}, ["wide"]),
+    ],
+)
+def test_a_dotted_name_in_a_filter_is_a_field_or_a_path(kv, filter, found, query):
+    values = {
+        "nested": {"user": {"access-level": 2, "team": {"name": "ops"}}},
+        "higher": {"user": {"access-level": 3}},
+        "flat": {"user.access-level": 2},
+        "both": {"user.access-level": 5, "user": {"access-level": 2}},
+        "scalar": {"user": 2},
+        "wide": {"user": {"access-level": 2} | {f"n{n}": n for n in range(300)}},
+    }
+    kv.batch(PutOp(NS, key, value | {"text": "tea"}) for key, value in values.items())
+    assert sorted(keys(kv.search(NS, query=query, filter=filter))) == found

@@ -3,6 +3,9 @@
 LangGraph compares as Python does (`True == 1`, and `"10" > 9` by way of `float`), and amvl by type.
 So each scalar of a value is indexed under its path as a stand-in that is the same whenever
 LangGraph could find two scalars equal. The `where` may admit too many, and never too few.
+
+A name with dots is a path to LangGraph's `SqliteStore`, and a plain name to its `InMemoryStore`.
+Here it is the field of that name if the value has one, and otherwise the path.
 """
 
 import json
@@ -35,19 +38,33 @@ def fields(value: Mapping[str, Any]) -> dict[str, Any]:
 def where(filter: Mapping[str, Any] | None) -> dict[str, Any] | None:
     if not filter:
         return None
-    tests = [test for name, wanted in filter.items() for test in _tests(wanted, (name,))]
+    tests = [test for name, wanted in filter.items() for test in _either(name, wanted)]
     return {"$or": [{"$and": tests[:_MOST_TESTS]}, {_WIDE: True}]} if tests else None
 
 
 def passes(value: Mapping[str, Any], filter: Mapping[str, Any] | None) -> bool:
-    return not filter or all(_matches(value.get(name), wanted) for name, wanted in filter.items())
+    return not filter or all(_matches(_field(value, n), wanted) for n, wanted in filter.items())
+
+
+def _dotted(name: str) -> Path:
+    return tuple(str(name).split("."))
+
+
+def _field(value: Mapping[str, Any], name: str) -> Any:
+    if name in value:
+        return value[name]
+    inner: Any = value
+    for step in _dotted(name):
+        inner = inner.get(step) if isinstance(inner, Mapping) else None
+    return inner
 
 
 def _matches(value: Any, wanted: Any) -> bool:
     if _has_operators(wanted):
         return all(_compare(value, name, operand) for name, operand in wanted.items())
     if isinstance(wanted, dict):
-        return isinstance(value, dict) and passes(value, wanted)
+        inner = wanted.items()
+        return isinstance(value, dict) and all(_matches(value.get(n), each) for n, each in inner)
     if isinstance(wanted, list | tuple):
         alike = isinstance(value, list) and len(value) == len(wanted)
         return alike and all(map(_matches, value, wanted))
@@ -93,6 +110,13 @@ def _scalars(value: Any, path: Path) -> Iterator[tuple[str, float | str]]:
             yield from _scalars(inner, (*path, name))
     elif (stand_in := _stand_in(value)) is not None:
         yield json.dumps(path), stand_in
+
+
+def _either(name: str, wanted: Any) -> Iterator[dict[str, Any]]:
+    """The tests of one of a filter's names, each met by the field or by the path."""
+    plain, nested = _tests(wanted, (name,)), _tests(wanted, _dotted(name))
+    for one, other in zip(plain, nested, strict=True):
+        yield one if one == other else {"$or": [one, other]}
 
 
 def _tests(wanted: Any, path: Path) -> Iterator[dict[str, Any]]:
