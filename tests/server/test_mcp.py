@@ -1,8 +1,13 @@
 """The MCP tools, through the official client."""
 
 import json
+import re
+import shlex
 import sys
+import tomllib
 from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -184,3 +189,37 @@ async def test_matches_do_not_crowd_out_a_pin(served):
         found = await call(client, "recall", query="note", k=90, max_tokens=800)
     assert [pin["id"] for pin in found["pinned"]] == [rule.id]
     assert found["cut"].startswith(f"{90 - len(found['memories'])} more")
+
+
+async def test_since_and_until_take_whole_days(served):
+    for text, at in (("eve", (2025, 12, 31, 23, 59)), ("day", (2026, 1, 1, 23, 59))):
+        served.store.scope("default").add(f"tea {text}", at=datetime(*at, tzinfo=UTC))
+    async with over_http(served) as client:
+        for bounds, found in (
+            ({"since": "2026-01-01"}, ["tea day"]),
+            ({"until": "2025-12-31"}, ["tea eve"]),
+            ({"since": "2026-01-01", "until": "2026-01-01"}, ["tea day"]),
+        ):
+            result = await call(client, "recall", query="tea", **bounds)
+            assert [memory["text"] for memory in result["memories"]] == found
+
+
+def documented_commands(section):
+    """The arguments of each stdio server in a client's part of the manual."""
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", section, re.DOTALL):
+        if language == "sh":
+            words = shlex.split(block)
+            if "--" in words:
+                yield words[words.index("--") + 2 :]
+        else:
+            settings = (json.loads if language == "json" else tomllib.loads)(block)
+            [server] = (v["amvl"] for v in settings.values() if isinstance(v, dict))
+            if "command" in server:
+                yield server["args"]
+
+
+def test_every_documented_client_names_the_store():
+    manual = (Path(__file__).parents[2] / "docs" / "mcp.md").read_text(encoding="utf-8")
+    clients = [list(documented_commands(section)) for section in manual.split("\n### ")[1:]]
+    assert len(clients) >= 5
+    assert clients == [[["mcp", "--store", "/path/to/memory.db"]]] * len(clients)

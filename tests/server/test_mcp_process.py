@@ -88,3 +88,8 @@ def test_closing_stdin_ends_it_though_the_model_never_loads(loading, tmp_path, c
     assert all(json.loads(line)["id"] == 2 for line in rest.splitlines())
     assert loading.returncode == 0
     assert b"Traceback" not in (tmp_path / "stderr").read_bytes()
+
+
+def test_the_log_names_the_store(loading, tmp_path, open_store):
+    said = f"amvl: store {open_store(embedder='fast').location}, scope 'default', memories: 0"
+    assert said.encode() in (tmp_path / "stderr").read_bytes()

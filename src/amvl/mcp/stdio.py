@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 from io import TextIOWrapper
 
 import anyio
@@ -19,6 +20,7 @@ _LAST_CALL_SECONDS = 1.0  # Clients wait about two before they kill a server.
 
 
 def serve(caller: Caller, started: Callable[[], None]) -> None:
+    _announce(caller)
     threads = ThreadPoolExecutor(_THREADS, "amvl-mcp")
     calls: set[Future[Json]] = set()
 
@@ -39,6 +41,14 @@ def serve(caller: Caller, started: Callable[[], None]) -> None:
         # stopped, and every write that was acknowledged is already durable.
         os._exit(0)
     threads.shutdown()
+
+
+def _announce(caller: Caller) -> None:
+    """A client may drop $AMVL_STORE, and its log is the only place where that can show."""
+    scope = caller.scope()
+    held = scope.stats().count
+    store = replace(caller, allowed=None).whole_store().location  # Whoever started us may know it.
+    print(f"amvl: store {store}, scope {scope.name!r}, memories: {held:,}", file=sys.stderr)
 
 
 def _take_stdout() -> TextIOWrapper:

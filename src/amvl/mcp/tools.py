@@ -34,7 +34,11 @@ class Remember(Tool):
     name, writes = "remember", True
     text: arguments.Text
     key: arguments.Key = None
-    pinned: arguments.Pinned = None
+    pinned: bool | None = Field(
+        None,
+        description="True puts it in every prompt, for standing rules. False removes its pin. "
+        "Leave it out to change neither.",
+    )
     importance: float | None = Field(None, ge=0, le=1, description="From 0 to 1. Rarely needed.")
     expires_at: arguments.Moment | None = Field(None, description="When it stops being true.")
     metadata: arguments.Fields | None = Field(None, description="Fields to filter on later.")
