@@ -88,8 +88,8 @@ def test_a_claude_export_gives_the_text_blocks(store, load):
     ]
     load("anything", [{"uuid": "c", "name": "Greeting", "chat_messages": messages}])
     assert [(m.speaker, m.text, m.conversation, m.metadata) for m in memories(store)] == [
-        ("user", "Greet me", "c", {"title": "Greeting"}),
-        ("assistant", "Hello.", "c", {"title": "Greeting"}),
+        ("user", "Greet me", "c", {"title": "Greeting", "role": "user"}),
+        ("assistant", "Hello.", "c", {"title": "Greeting", "role": "assistant"}),
     ]
 
 

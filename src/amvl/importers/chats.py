@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from amvl import capture
 from amvl.errors import InvalidInput
 from amvl.importers import moments
 from amvl.importers.found import Entry, Found, Json, LeftOut, Skip
 
+SPOKEN_ROLES = ("user", "assistant")
 NOT_SPOKEN = LeftOut("system, tool and reasoning messages")
 NO_TEXT = LeftOut("messages with no text")
 
@@ -33,7 +35,15 @@ def spoken(content: object) -> str:
     return "\n\n".join(text.strip() for text in texts if isinstance(text, str) and text.strip())
 
 
-def _object(value: object) -> Json:
+def captured(
+    role: str, text: str, name: str | None = None, metadata: Json | None = None
+) -> Json | None:
+    """A message's `text`, `speaker` and `metadata`, or None if nothing of it is to be kept."""
+    turn = capture.turn({"role": role, "content": text.replace("\0", ""), "name": name})
+    return None if turn is None else turn.arguments(metadata)
+
+
+def object_of(value: object) -> Json:
     return value if isinstance(value, dict) else {}
 
 
@@ -50,7 +60,7 @@ class _Conversation:
     def __init__(self, place: str, id: object, title: object, started: object) -> None:
         self._place, self._at = place, started
         self._name = id or " ".join(str(part) for part in (title, started) if part) or place
-        self._metadata = {"title": title} if title else {}
+        self._metadata = {"title": capture.redact(str(title))} if title else {}
 
     def turn(self, id: object, role: object, text: str, at: object) -> Found:
         """One with no time takes that of the turn before."""
@@ -64,23 +74,19 @@ class _Conversation:
         except InvalidInput as error:
             return Skip(place, str(error))
         self._at = at or self._at
-        arguments = {
-            "text": text,
-            "speaker": speaker,
-            "conversation": self._name,
-            "at": moment,
-            "metadata": self._metadata,
-        }
+        if (said := captured(speaker, text, metadata=self._metadata)) is None:
+            return NO_TEXT
+        arguments = said | {"conversation": self._name, "at": moment}
         return Entry(place, arguments, json.dumps(["turn", self._name, id]))
 
 
 def chatgpt(place: str, record: Json) -> Iterator[Found]:
-    if not (nodes := _object(record.get("mapping"))):
+    if not (nodes := object_of(record.get("mapping"))):
         yield Skip(place, "the conversation has no mapping of messages")
         return
-    parents = {id: _object(node).get("parent") for id, node in nodes.items()}
+    parents = {id: object_of(node).get("parent") for id, node in nodes.items()}
     messages = {
-        id: found for id, n in nodes.items() if (found := _object(_object(n).get("message")))
+        id: found for id, n in nodes.items() if (found := object_of(object_of(n).get("message")))
     }
     path = _branch(parents, record.get("current_node")) or _branch(parents, _last_leaf(parents))
     shown = [id for id in path if id in messages]
@@ -89,17 +95,17 @@ def chatgpt(place: str, record: Json) -> Iterator[Found]:
     conversation = _Conversation(place, name, record.get("title"), record.get("create_time"))
     for id in shown:
         message = messages[id]
-        content = _object(message.get("content"))
+        content = object_of(message.get("content"))
         if (
             message.get("recipient") not in (None, "all")
             or content.get("content_type") in ("thoughts", "reasoning_recap")
-            or _object(message.get("metadata")).get("is_visually_hidden_from_conversation")
+            or object_of(message.get("metadata")).get("is_visually_hidden_from_conversation")
         ):
             yield NOT_SPOKEN
             continue
         text = spoken(content.get("parts") or content.get("text"))
         text = _WIDGET.sub("", _ENTITY.sub(r"\1", text)).strip()
-        role = _object(message.get("author")).get("role")
+        role = object_of(message.get("author")).get("role")
         yield conversation.turn(id, role, text, message.get("create_time"))
 
 

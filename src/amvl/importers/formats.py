@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import TextIO
 
 from amvl.errors import InvalidInput
-from amvl.importers import json_values, notes, sources, tables
+from amvl.importers import json_values, notes, slack, sources, tables
 from amvl.importers.found import (
     KNOWN_SHAPES,
     Entry,
@@ -32,10 +32,11 @@ def read(
 ) -> Iterator[Found]:
     """All that the files hold. `progress` gets the bytes just read."""
     yield LeftOut("attachments and other files", listing.others)
+    members = slack.Reader()
     for source in listing.sources:
         done = 0
         try:
-            for found, position in _positioned(source, hints):
+            for found, position in _positioned(source, hints, Rows(hints, source, members)):
                 if len(listing.sources) > 1 and isinstance(found, Entry | Exported | Skip):
                     found = replace(found, place=f"{source.name}, {found.place}")
                 if step := max(0, position - done):
@@ -49,13 +50,13 @@ def read(
         progress(max(0, source.size - done))
 
 
-def _positioned(source: sources.Source, hints: Hints) -> Iterator[tuple[Found, int]]:
+def _positioned(source: sources.Source, hints: Hints, rows: Rows) -> Iterator[tuple[Found, int]]:
     with sources.decoded(source, hints.encoding) as text:
-        for found in _reader(text, source, hints):
+        for found in _reader(text, source, hints, rows):
             yield found, text.buffer.tell()
 
 
-def _reader(text: TextIO, source: sources.Source, hints: Hints) -> Iterator[Found]:
+def _reader(text: TextIO, source: sources.Source, hints: Hints, rows: Rows) -> Iterator[Found]:
     head = text.read(_HEAD_CHARS)
     text.seek(0)
     if head.count("\0") > len(head) // 10:  # As UTF-16 with no mark does.
@@ -64,7 +65,7 @@ def _reader(text: TextIO, source: sources.Source, hints: Hints) -> Iterator[Foun
         return notes.read(text, source.name, hints)
     if not head.strip():
         raise Unreadable("it is empty")
-    suffix, rows = PurePosixPath(source.name).suffix.lower(), Rows(hints, source.name)
+    suffix = PurePosixPath(source.name).suffix.lower()
     if _JSON.match(head) or suffix in (".json", *_LINES_SUFFIXES):
         is_lines = json_values.are_lines(head) or (
             suffix in _LINES_SUFFIXES and head.lstrip()[0] not in "[{"

@@ -5,10 +5,12 @@ from typing import Any, Literal
 
 Json = dict[str, Any]
 DateOrder = Literal["dmy", "mdy"]
+UserIs = Literal["owner", "speaker"]
 
 KNOWN_SHAPES = (
-    "amvl imports ChatGPT and Claude exports (the ZIP or its JSON), mem0 exports, the MCP memory "
-    "server's file, OpenAI-style message lists, its own exports, Markdown or text notes, and "
+    "amvl imports ChatGPT and Claude exports (the ZIP or its JSON), mem0 exports, Slack's day "
+    "files and their folders, the MCP memory server's file, OpenAI-style message lists, its own "
+    "exports, Markdown or text notes, and "
     "JSON, JSON Lines or CSV whose records have a field named text, memory, content, message, "
     "body, note or fact (name another with --text-field)"
 )
@@ -23,6 +25,7 @@ class Hints:
     encoding: str | None = None
     date_order: DateOrder | None = None
     text_field: str | None = None
+    user_is: UserIs | None = None
 
 
 @dataclass(slots=True)
@@ -32,6 +35,8 @@ class Entry:
     """Those of `Scope.add`, unchecked."""
     origin: str | None = None
     user: object = None
+    scope: str | None = None
+    """Where it belongs if it has no user."""
 
 
 @dataclass(slots=True)

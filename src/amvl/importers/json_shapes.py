@@ -4,10 +4,24 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from amvl import capture
 from amvl.engine import archive
 from amvl.importers import chats, graph, rows
-from amvl.importers.found import Entry, Exported, Found, Header, Json, Skip, Unknown, Unreadable
+from amvl.importers.fields import FIELDS, take
+from amvl.importers.found import (
+    Entry,
+    Exported,
+    Found,
+    Header,
+    Json,
+    LeftOut,
+    Skip,
+    Unknown,
+    Unreadable,
+)
 from amvl.importers.json_values import WRAPPERS, Value
+
+_BACKGROUND = LeftOut("messages of a client's own requests, such as for a title")
 
 
 class Shapes:
@@ -72,21 +86,24 @@ class Shapes:
             yield self._rows.read(place, value, shared)
 
     def _conversation(self, place: str, record: Json, shared: Json) -> Iterator[Found]:
-        names = rows.FIELDS | {"conversation": (*rows.FIELDS["conversation"], "id")}
-        own = {field: rows.take(record, names[field]) for field in ("user", "conversation", "at")}
+        names = FIELDS | {"conversation": (*FIELDS["conversation"], "id")}
+        own = {field: take(record, names[field]) for field in ("user", "conversation", "at")}
         given = {field: value for field, value in own.items() if value is not None}
         return self._messages(place, record["messages"], shared | given)
 
     def _messages(self, place: str, messages: list[Any], shared: Json) -> Iterator[Found]:
+        is_background = capture.is_background([m for m in messages if isinstance(m, dict)])
         for number, message in enumerate(messages, 1):
             inner = f"{place}, message {number}"
             if isinstance(message, dict):
-                yield self._rows.read(inner, message, shared, chat=place)
+                # Read in any case: the ids of later turns count those that came before.
+                found = self._rows.read(inner, message, shared, chat=place)
+                yield _BACKGROUND if is_background else found
             else:
                 yield Unknown(inner, "it is not an object")
 
     def _unwrap(self, place: str, wrapper: Json, shared: Json) -> Iterator[Found]:
-        if (user := rows.take(dict(wrapper), rows.FIELDS["user"])) is not None:
+        if (user := take(dict(wrapper), FIELDS["user"])) is not None:
             shared = shared | {"user": user}
         for name, items in wrapper.items():
             if not isinstance(items, list):

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 from amvl.errors import InvalidInput
 from amvl.importers.found import DateOrder, Unreadable
@@ -36,6 +36,14 @@ def parse(value: object, order: DateOrder | None = None) -> datetime | None:
         f"{str(value)[:60]!r} is not a time such as 2025-07-25, 2025-07-25T14:30+02:00 "
         "or Unix seconds"
     )
+
+
+def end_of(value: object, order: DateOrder | None = None) -> datetime | None:
+    """As `parse`, but a date with no time of day includes that day."""
+    moment, written = parse(value, order), str(value).strip()
+    if moment is None or ":" in written or _NUMBER.fullmatch(written) or moment.time() != time():
+        return moment
+    return moment if moment.date() == date.max else moment + timedelta(days=1)
 
 
 def _unix(number: float) -> datetime:

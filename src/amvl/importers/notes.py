@@ -10,7 +10,8 @@ from pathlib import PurePosixPath
 from typing import TextIO
 
 from amvl.errors import InvalidInput
-from amvl.importers import moments, rows, sources
+from amvl.importers import moments, sources
+from amvl.importers.fields import FIELDS, take
 from amvl.importers.found import Entry, Found, Hints, Json
 
 _HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
@@ -66,7 +67,7 @@ def _value(written: str) -> str | list[str]:
 def _date(fields: Json, name: str, hints: Hints) -> datetime | None:
     """One that cannot be read is still in the metadata."""
     for written in (
-        rows.take(dict(fields), rows.FIELDS["at"]),
+        take(dict(fields), FIELDS["at"]),
         *_DAY.findall(PurePosixPath(name).name),
     ):
         with suppress(InvalidInput):

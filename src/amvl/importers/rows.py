@@ -2,68 +2,29 @@
 
 import json
 import re
-import unicodedata
 from collections import OrderedDict
 from contextlib import suppress
-from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
 from amvl.errors import InvalidInput
-from amvl.importers import chats, moments
+from amvl.importers import chats, mem0, moments, slack, talk
+from amvl.importers.fields import FIELDS, plain, take, text_names
 from amvl.importers.found import Entry, Found, Hints, Json, Skip, Unknown, Unreadable
+from amvl.importers.sources import Source
 
-_TEXT = ("text", "memory", "content", "message", "body", "note", "fact")
-FIELDS = {
-    "user": ("scope", "userid", "user"),
-    "speaker": ("speaker", "role", "sender", "author"),
-    "conversation": ("conversation", "conversationid", "sessionid", "threadid", "chatid"),
-    "at": ("at", "timestamp", "createdat", "createtime", "created", "datetime", "date", "time"),
-    "expires_at": ("expiresat", "expirationdate"),
-    "key": ("key",),
-    "importance": ("importance",),
-    "volatility": ("volatility",),
-    "pinned": ("pinned",),
-}
-"""The names that each goes by, best first."""
-
-_SPOKEN_ROLES = ("user", "assistant")
 _UNSPOKEN_ROLES = ("system", "tool", "function")
-_MEM0_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _COUNTED_TURNS = 250_000  # Equal turns of one time that are further apart count as one.
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_ABSENT = ("", "null", "NULL", "None", "NaN", "N/A", "n/a", "#N/A", "\\N", "-")
 _CLOCK = re.compile(r"\d\d?:\d\d")
-
-
-@lru_cache(maxsize=1024)
-def plain(name: str) -> str:
-    """`User ID`, `user_id` and `userId` are one name."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
-
-
-def text_names(hints: Hints) -> tuple[str, ...]:
-    return _TEXT if hints.text_field is None else (plain(hints.text_field),)
-
-
-def take(record: Json, names: tuple[str, ...]) -> Any:
-    """Remove and return the first of these fields that has a simple value."""
-    spelled = {plain(name): name for name in reversed(record)}
-    for name in names:
-        if name in spelled and not isinstance(record[spelled[name]], dict | list):
-            value = record.pop(spelled[name])
-            if isinstance(value, str):
-                value = value.strip()
-            if value is not None and value not in _ABSENT:
-                return value
-    return None
 
 
 class Rows:
     """Reads one file's records, and keeps its place in each conversation and key."""
 
-    def __init__(self, hints: Hints, file: str) -> None:
-        self._hints, self._file = hints, file
+    def __init__(self, hints: Hints, source: Source, members: slack.Reader) -> None:
+        self._hints, self._file, self._folder = hints, source.name, source.folder
+        self._slack, self._users = members, talk.Users(hints.user_is)
         self._texts = text_names(hints)
         self._trails: dict[str, str] = {}
         self._openings: dict[str, str] = {}
@@ -75,6 +36,8 @@ class Rows:
 
     def read(self, place: str, record: Json, shared: Json | None = None, chat: str = "") -> Found:
         """`shared` has what the enclosing object gives its records, and `chat` is its place."""
+        if self._hints.text_field is None and slack.is_message(record):
+            return self._slack.read(place, record, self._folder)
         role = next(
             (plain(str(value)) for name, value in record.items() if plain(name) == "role"), ""
         )
@@ -95,46 +58,83 @@ class Rows:
             return kind(place, f"{name} holds no text")
         try:
             arguments = self._arguments(rest, shared or {}) | {"text": text}
+            entry = Entry(place, arguments, user=arguments.pop("user"))
+            self._identify(entry, role, chat, rest.get("id"), is_mem0=name == "memory")
+            if plain(name) == "memory":
+                self._as_mem0(entry)
+            if self._users.is_speaker(record, name, entry.arguments):
+                self._as_speaker(entry)
         except InvalidInput as error:
             return Skip(place, str(error))
         except Unreadable as error:
             raise Unreadable(f"{place}: {error}") from None
-        user = arguments.pop("user")
-        if role in _SPOKEN_ROLES and plain(str(arguments["speaker"])) == role:
+        if role in chats.SPOKEN_ROLES or talk.is_message(record, name):
+            if (said := talk.captured(entry.arguments, role)) is None:
+                return chats.NO_TEXT
+            entry.arguments = said
+        return entry
+
+    def _identify(self, entry: Entry, role: str, chat: str, id: object, *, is_mem0: bool) -> None:
+        """From the record as it was written, so that no cleaning or dating can change its id."""
+        arguments = entry.arguments
+        if role in chats.SPOKEN_ROLES and plain(str(arguments["speaker"])) == role:
             arguments["speaker"] = role
-        if name == "memory" and not arguments["key"] and _MEM0_ID.fullmatch(str(rest.get("id"))):
-            arguments["key"] = f"mem0 {rest['id']}"  # mem0 changes a memory's text in place.
-        said = [user, *(arguments[name] for name in ("text", "speaker", "at", "key"))]
-        if role in _SPOKEN_ROLES and arguments["conversation"] is None:
+        if is_mem0 and not arguments["key"]:
+            arguments["key"] = mem0.key(id)
+        said = [entry.user, *(arguments[name] for name in ("text", "speaker", "at", "key"))]
+        if role in chats.SPOKEN_ROLES and arguments["conversation"] is None:
             opening = self._opening(chat, said)
             arguments["conversation"] = f"{self._file[-400:]} {opening[:8]}"
             # With no name to go by, a turn is known by all that came before it.
-            return Entry(place, arguments, self._step(opening, said), user)
-        return Entry(place, arguments, self._origin(arguments, said, rest.get("id")), user)
+            entry.origin = self._step(opening, said)
+        else:
+            entry.origin = self._origin(arguments, said, id)
+
+    def _as_mem0(self, entry: Entry) -> None:
+        arguments, metadata = entry.arguments, entry.arguments["metadata"]
+        entry.scope = mem0.scope_of(entry.user, metadata)
+        id = take(dict(metadata), ("id",))
+        if (key := mem0.key(id)) and arguments["key"] in (None, key):
+            arguments["key"], metadata["id"] = key, id
+            created, updated = arguments["at"], mem0.updated(metadata, self._hints.date_order)
+            arguments["at"] = max(filter(None, (created, updated)), default=None)
+            if created and created != arguments["at"]:
+                metadata.setdefault("created_at", created.isoformat())
+
+    def _as_speaker(self, entry: Entry) -> None:
+        arguments = entry.arguments
+        if entry.user is not None:
+            if arguments["speaker"] is not None:
+                arguments["metadata"].setdefault("speaker", arguments["speaker"])
+            arguments["speaker"], entry.user = entry.user, None
+        if arguments["at"] is None:
+            written = take(dict(arguments["metadata"]), ("ts",))
+            arguments["at"] = moments.parse(written, self._hints.date_order)
 
     def _arguments(self, rest: Json, shared: Json) -> Json:
+        last_day = take(dict(rest), ("expiresat",)) is None
         found = {field: take(rest, names) for field, names in FIELDS.items()}
         found |= {field: value for field, value in shared.items() if found[field] is None}
         if isinstance(found["at"], str) and ":" not in found["at"]:
             clocks = [n for n in rest if plain(n) == "time" and _CLOCK.match(str(rest[n]).strip())]
             if clocks:
                 found["at"] += f" {rest.pop(clocks[0])}"
-        for field in ("at", "expires_at"):
-            found[field] = moments.parse(found[field], self._hints.date_order)
+        found["at"] = moments.parse(found["at"], self._hints.date_order)
+        read_expiry = moments.end_of if last_day else moments.parse  # As mem0's expiration_date.
+        found["expires_at"] = read_expiry(found["expires_at"], self._hints.date_order)
         found["pinned"] = _FLAGS.get(str(found["pinned"]).lower(), found["pinned"])
         if isinstance(number := found["importance"], str):
             with suppress(ValueError):  # The engine says what is wrong with it.
                 found["importance"] = float(number.replace(",", "."))
         return found | {"metadata": _metadata(rest)}
 
-    def _origin(self, arguments: Json, said: list[Any], id: object) -> str | None:
+    def _origin(self, arguments: Json, said: list[Any], id: object) -> str:
         """With the text, since ids such as 1, 2, 3 recur from file to file."""
         thread = [said[0], arguments["conversation"], arguments["key"]]
         if id is not None:
             return _digest("id", id, thread, said)
         if thread[1:] == [None, None]:
-            # The engine notices a repeat of any other, but only while that is current.
-            return arguments["expires_at"] and _digest(said, arguments["metadata"])
+            return _digest(said, arguments["metadata"])
         if arguments["at"] is None:
             return _digest(self._step(_digest(thread), None), said)
         # Not by its place, which differs in a later export of the last month, say.

@@ -1,8 +1,10 @@
 """`import_file`: what the readers find is checked and stored, a bounded batch at a time."""
 
+import json
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import get_args
 
 from amvl import limits, validation
@@ -10,7 +12,7 @@ from amvl.engine import archive, drafts
 from amvl.engine.loading import Checked, Loader
 from amvl.engine.store import Store, loader
 from amvl.errors import Error, InvalidInput
-from amvl.importers import formats, sources
+from amvl.importers import formats, mem0, slack, sources
 from amvl.importers.found import (
     KNOWN_SHAPES,
     DateOrder,
@@ -24,6 +26,7 @@ from amvl.importers.found import (
     LeftOut,
     Skip,
     Unknown,
+    UserIs,
 )
 from amvl.records import DEFAULT_SCOPE
 
@@ -41,6 +44,7 @@ def import_file(
     encoding: str | None = None,
     date_order: DateOrder | None = None,
     text_field: str | None = None,
+    user_is: UserIs | None = None,
     progress: Callable[[int], None] = lambda done: None,
     on_skip: Callable[[Skip], None] = lambda skip: None,
 ) -> ImportReport:
@@ -58,7 +62,7 @@ def import_file(
         raise InvalidInput("progress and on_skip must be functions")
     job = Import(lambda header: store, scope, validation.flag("dry_run", dry_run), on_skip)
     with sources.listed(path) as listing:
-        return job.run(listing, Hints(encoding, date_order, text_field), progress)
+        return job.run(listing, Hints(encoding, date_order, text_field, user_is), progress)
 
 
 class Import:
@@ -74,6 +78,7 @@ class Import:
         self._open_store, self._on_skip = open_store, on_skip
         self._scope = None if scope is None else validation.name("the scope's name", scope)
         self._loader: Loader | None = None
+        self._opened: Store | None = None
         self._header: Json = {}
         self._report = ImportReport(dry_run=dry_run)
 
@@ -81,10 +86,12 @@ class Import:
         self, listing: sources.Listing, hints: Hints, progress: Callable[[int], None]
     ) -> ImportReport:
         _check(hints)
+        if self._scope is not None and hints.user_is is None:  # Either way, there is one scope.
+            hints = replace(hints, user_is="owner")
         report = self._report
         try:
             for batch in self._batches(formats.read(listing, hints, progress)):
-                self._store(batch)
+                self._store(batch, hints)
         except Error as error:
             kept = "Nothing was stored."
             if report.imported and not report.dry_run:
@@ -116,12 +123,13 @@ class Import:
             )
         yield batch
 
-    def _store(self, batch: list[Entry | Exported | Skip]) -> None:
+    def _store(self, batch: list[Entry | Exported | Skip], hints: Hints) -> None:
         report = self._report
         if self._loader is None and not report.dry_run:
             is_sound = (not isinstance(self._checked(found), Skip) for found in batch)
             if self._header or any(is_sound):
-                self._loader = loader(self._open_store(self._header))
+                self._opened = self._open_store(self._header)
+                self._loader = loader(self._opened)
         by_scope: dict[str, list[Checked]] = defaultdict(list)
         for result in map(self._checked, batch):
             if isinstance(result, Skip):
@@ -129,10 +137,20 @@ class Import:
             else:
                 by_scope[result[0]].append(result[1])
         for scope, checked in by_scope.items():
-            new = self._loader.store(scope, checked) if self._loader else len(checked)
+            new = self._load(scope, checked, hints)
             report.imported += new
             report.already_there += len(checked) - new
             report.scopes[scope] = report.scopes.get(scope, 0) + len(checked)
+
+    def _load(self, name: str, checked: list[Checked], hints: Hints) -> int:
+        if self._loader is None or self._opened is None:
+            return len(checked)
+        scope = self._opened.scope(name)
+        fresh = [each for each in checked if isinstance(each, drafts.Draft)]
+        kept = [each for each in checked if not isinstance(each, drafts.Draft)]
+        loaded = self._loader.store(name, [*slack.unheld(scope, fresh), *kept])
+        mem0.date_versions(scope, fresh, hints.date_order)
+        return loaded
 
     def _skip(self, skip: Skip) -> None:
         self._report.skipped += 1
@@ -155,10 +173,12 @@ class Import:
         if self._scope is not None and user is not None:
             metadata = arguments.get("metadata", {}) | {"user_id": user}
             arguments = arguments | {"metadata": metadata}
-        scope = self._scope or user or DEFAULT_SCOPE
+        scope = self._scope or user or validation.label("the scope", entry.scope) or DEFAULT_SCOPE
         if self._loader is None:
             return scope, drafts.draft(arguments, dim=0)
-        return scope, self._loader.draft(arguments, entry.origin)
+        # Every record has an origin, so that a deletion can be remembered without its text.
+        origin = entry.origin or json.dumps(arguments, default=str, sort_keys=True)
+        return scope, self._loader.draft(arguments, origin)
 
     def _archived(self, line: Exported) -> tuple[str, Checked]:
         scope = self._scope or validation.name("scope", line.record.get("scope"))
@@ -179,3 +199,5 @@ def _check(hints: Hints) -> None:
         validation.choice("date_order", hints.date_order, get_args(DateOrder))
     if hints.text_field is not None:
         validation.name("text_field", hints.text_field)
+    if hints.user_is is not None:
+        validation.choice("user_is", hints.user_is, get_args(UserIs))

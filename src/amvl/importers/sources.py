@@ -16,6 +16,7 @@ from typing import IO, TextIO
 
 from amvl import limits, location
 from amvl.errors import InvalidInput
+from amvl.importers import slack
 from amvl.importers.found import KNOWN_SHAPES, Unreadable
 
 NOTE_SUFFIXES = (".md", ".markdown", ".txt", ".text")
@@ -24,6 +25,7 @@ NOT_TEXT = "If it is text, name its encoding with --encoding, such as cp1252 or 
 _CONVERSATIONS = re.compile(r"conversations(-\d+)?\.json")
 _DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError)
 _ENCRYPTED = 1
+_HEAD_BYTES = 2**20
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,8 @@ class Source:
     open: Callable[[], IO[bytes]]
     is_note: bool = False
     """One of a folder's notes, which stands or falls alone."""
+    folder: str = ""
+    """The name of the one that it is in."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +69,8 @@ def _cause(error: Exception) -> str:
 
 
 def _source(path: Path, name: str, *, is_note: bool = False) -> Source:
-    return Source(name, path.stat().st_size, lambda: path.open("rb"), is_note)
+    folder = path.resolve().parent.name
+    return Source(name, path.stat().st_size, lambda: path.open("rb"), is_note, folder)
 
 
 def _file(path: Path) -> Listing | None:
@@ -87,15 +92,45 @@ def _folder(root: Path) -> Listing:
         below[:] = sorted(name for name in below if not name.startswith("."))
         files += [Path(folder, name) for name in sorted(names) if not name.startswith(".")]
     exports = {file.parent for file in files if _CONVERSATIONS.fullmatch(file.name)}
+    days = _slack_days(files)
     sources = []
     for file in files:
         # Text files beside an export's conversations are its attachments.
         is_note = file.suffix.lower() in NOTE_SUFFIXES and exports.isdisjoint(file.parents)
-        if (is_note or _CONVERSATIONS.fullmatch(file.name)) and file.is_file():
+        if (is_note or file in days or _CONVERSATIONS.fullmatch(file.name)) and file.is_file():
             sources.append(_source(file, file.relative_to(root).as_posix(), is_note=is_note))
     if not sources:
-        raise InvalidInput(f"{root} has no Markdown or text files, and no conversations.json")
+        raise InvalidInput(
+            f"{root} has no Markdown or text files, no conversations.json and no Slack day files"
+        )
     return Listing(sources, len(files) - len(sources))
+
+
+def _slack_days(files: list[Path]) -> set[Path]:
+    days = {file for file in files if slack.DAY_FILE.fullmatch(file.name) and _is_slacks(file)}
+    workspaces = {day.parent.parent for day in days}
+    for file in files:
+        if file.name in slack.PRIVATE_LISTS and file.parent in workspaces and _lists_any(file):
+            raise InvalidInput(
+                f"{file.parent} is a Slack export with private conversations ({file.name}), which "
+                "one scope would show to all its readers; import each channel's folder by itself"
+            )
+    return days
+
+
+def _head(file: Path) -> bytes:
+    if not file.is_file():
+        return b""
+    with file.open("rb") as opened:
+        return opened.read(_HEAD_BYTES)
+
+
+def _is_slacks(file: Path) -> bool:
+    return slack.SIGN.search(_head(file)) is not None
+
+
+def _lists_any(file: Path) -> bool:
+    return b"{" in _head(file)
 
 
 def _members(path: Path, archive: zipfile.ZipFile) -> Listing:
@@ -103,7 +138,9 @@ def _members(path: Path, archive: zipfile.ZipFile) -> Listing:
     files = [member for member in archive.infolist() if not member.is_dir()]
     chosen = [m for m in files if _CONVERSATIONS.fullmatch(PurePosixPath(m.filename).name)]
     if not chosen:
-        raise InvalidInput(f"{path} is a ZIP with no conversations.json. {KNOWN_SHAPES}")
+        raise InvalidInput(
+            f"{path} is a ZIP with no conversations.json; unpack it first. {KNOWN_SHAPES}"
+        )
     if any(member.flag_bits & _ENCRYPTED for member in chosen):
         raise InvalidInput(f"{path} has a password; unpack it, and import the folder")
     size = sum(member.file_size for member in chosen)

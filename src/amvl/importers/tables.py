@@ -7,12 +7,13 @@ from typing import TextIO
 
 from amvl import limits
 from amvl.importers import rows, sources
+from amvl.importers.fields import FIELDS, plain, text_names
 from amvl.importers.found import Found, Hints, LeftOut, Skip, Unreadable
 
 _DELIMITERS = ",;\t|"
 _TITLE_LINES, _TITLE_CHARS = 20, 100_000
 _TOTALS = ("total", "totals", "grand total", "subtotal")
-_OTHER_NAMES = {"id", *(name for names in rows.FIELDS.values() for name in names)}
+_OTHER_NAMES = {"id", *(name for names in FIELDS.values() for name in names)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,12 +27,12 @@ class Layout:
     @property
     def is_unmistakable(self) -> bool:
         """Enough to call a file a table whatever its name."""
-        return not self.above and not _OTHER_NAMES.isdisjoint(map(rows.plain, self.names))
+        return not self.above and not _OTHER_NAMES.isdisjoint(map(plain, self.names))
 
 
 def layout(head: str, hints: Hints) -> Layout | None:
     """Where several lines could be the header, as a title could, the one that names most wins."""
-    wanted, candidates = set(rows.text_names(hints)), []
+    wanted, candidates = set(text_names(hints)), []
     lines = [f"{line}\n" for line in head[:_TITLE_CHARS].split("\n")]
     for delimiter in _DELIMITERS:
         # Below a full row, one as wide is data, unless only the first is spaced as a title is.
@@ -39,10 +40,11 @@ def layout(head: str, hints: Hints) -> Layout | None:
         for above in range(min(len(lines), _TITLE_LINES)):
             parsed = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True)
             names = [cell.strip() for cell in next(parsed)]
-            plain = set(map(rows.plain, names))
-            known = plain & (wanted | _OTHER_NAMES)
+            spelled = set(map(plain, names))
+            known = spelled & (wanted | _OTHER_NAMES)
             shape = (len(names), f"{delimiter} " in lines[above])
-            if known & wanted and (known == plain or full.isdisjoint({shape, (len(names), False)})):
+            is_header = known == spelled or full.isdisjoint({shape, (len(names), False)})
+            if known & wanted and is_header:
                 table = Layout(above, parsed.line_num, delimiter, names)
                 candidates.append(((-len(known), above, -len(names)), table))
             if len(names) > 1 and all(names[1:]):

@@ -37,6 +37,10 @@ def import_file(
     text_field: Annotated[
         str | None, Option(metavar="NAME", help="The column or field that holds the text.")
     ] = None,
+    user_is: Annotated[
+        Literal["owner", "speaker"] | None,
+        Option(help="Whether a record's user has a scope, or speaks in a shared chat."),
+    ] = None,
     embedder: options.Embedder = None,
     policy: options.Policy = None,
     target: options.Store = None,
@@ -59,7 +63,8 @@ def import_file(
         with sources.listed(path) as listing:
             size = sum(source.size for source in listing.sources)
             with progress.bar("Reading bytes", size) as advance:
-                report = job.run(listing, found.Hints(encoding, date_order, text_field), advance)
+                hints = found.Hints(encoding, date_order, text_field, user_is)
+                report = job.run(listing, hints, advance)
         if not as_json:
             _summarise(report)
         embedded = _embed(opened[0], embed=embed) if opened else 0

@@ -1,0 +1,16 @@
+"""What a scope already holds of the records that are coming in."""
+
+from collections.abc import Iterable, Iterator
+
+from amvl.engine.scope import Scope
+from amvl.records import Memory
+
+_VALUES_AT_ONCE = 1000
+
+
+def having(scope: Scope, field: str, values: Iterable[str]) -> Iterator[Memory]:
+    """Memories in any state whose metadata has one of these values."""
+    wanted = sorted(set(values))
+    for start in range(0, len(wanted), _VALUES_AT_ONCE):
+        where = {field: {"$in": wanted[start : start + _VALUES_AT_ONCE]}}
+        yield from list(scope.list(where=where, state=None))  # Whole, as the caller may edit them.

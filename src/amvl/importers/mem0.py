@@ -1,0 +1,70 @@
+"""mem0's memories. It changes one in place, so each text is a version, dated by `updated_at`."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from urllib.parse import quote
+
+from amvl import times
+from amvl.engine import redating
+from amvl.engine.drafts import Draft
+from amvl.engine.scope import Scope
+from amvl.errors import InvalidInput
+from amvl.importers import held, moments
+from amvl.importers.fields import take
+from amvl.importers.found import DateOrder, Json, Unreadable
+
+_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_KEY = "mem0 "
+_OWNERS = ("app", "agent", "run")
+_SCOPES = tuple(f"mem0/{kind}/" for kind in _OWNERS)
+
+
+def key(id: object) -> str | None:
+    return f"{_KEY}{id}" if _ID.fullmatch(str(id)) else None
+
+
+def scope_of(user: object, fields: Json) -> str | None:
+    """For a memory of no user. Each run is apart too, since it may be with anyone."""
+    if user is not None:
+        if str(user).startswith(_SCOPES):
+            raise InvalidInput(f"the user {user!r} has a name that is kept for agents and runs")
+        return None
+    ids = {kind: take(dict(fields), (f"{kind}id",)) for kind in _OWNERS}
+    parts = [f"{kind}/{_escaped(str(id))}" for kind, id in ids.items() if id is not None]
+    return "/".join(["mem0", *parts]) if parts else None
+
+
+def _escaped(id: str) -> str:
+    return re.sub("[%/]", lambda sign: quote(sign[0], safe=""), id)
+
+
+def updated(metadata: Json, order: DateOrder | None) -> datetime | None:
+    return moments.parse(take(dict(metadata), ("updatedat",)), order)
+
+
+def date_versions(scope: Scope, stored: Sequence[Draft], order: DateOrder | None) -> None:
+    """Date each version of these memories by its latest `updated_at`, which puts them in order.
+
+    A version is known by its text, so one that mem0 has gone back to is not stored again, and
+    one from an earlier import may bear the time that the memory was created.
+    """
+    versions = [draft for draft in stored if draft.key and draft.key.startswith(_KEY)]
+    latest = {draft.id: draft for draft in sorted(versions, key=lambda draft: draft.at or 0)}
+    moved = {}
+    found = held.having(scope, "id", (str(draft.key).removeprefix(_KEY) for draft in versions))
+    for memory in (each for each in found if each.key == key(each.metadata["id"])):
+        at = memory.at
+        with suppress(InvalidInput, Unreadable):
+            at = max(at, updated(memory.metadata, order) or at)
+        draft = latest.get(memory.id)
+        if draft and draft.at is not None and times.to_datetime(draft.at) > at:
+            at = times.to_datetime(draft.at)
+            expiry = None if draft.expires_at is None else times.to_datetime(draft.expires_at)
+            scope.update(memory.id, metadata=json.loads(draft.metadata or "{}"), expires_at=expiry)
+        if at != memory.at:
+            moved[memory.id] = at
+    if moved:
+        redating.redate(scope, moved)
