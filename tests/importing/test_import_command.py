@@ -40,7 +40,7 @@ def test_json_lists_the_skips(command):
         ({"colour": "red"}, [], 1, "mem0"),
         ([{"text": ""}], [], 1, "every record was skipped"),
         ([{"text": "tea"}], ["--dry-run"], 0, "Would import up to 1 memory"),
-        ({"amvl_export": 2}, [], 1, "upgrade amvl"),
+        ({"amvl_export": 3}, [], 1, "upgrade amvl"),
         ({"amvl_export": 1, "memories": 3}, [], 1, "cut short"),
     ],
 )
@@ -71,3 +71,21 @@ def test_the_time_left_is_said_once(monkeypatch, capsys):
     for _ in range(3):
         step(100)
     assert capsys.readouterr().err == "About 5 min to go.\n"
+
+
+def test_what_was_deleted_is_counted_and_can_be_restored(command):
+    content, options = [chat("c", "green tea", "Noted.")], ("--embedder", "fast", "--no-embed")
+    command(content, *options)
+    with amvl.open() as store:
+        store.scope("default").delete_where({"role": "user"})
+    out = command(content, *options)[1]
+    assert "Already there: 1." in out and "earlier import: 1. --restore-deleted" in out
+    assert json.loads(command(content, *options, "--json")[1])["deleted"] == 1
+    assert command(content, *options, "--restore-deleted")[1].startswith("Imported 1 memory")
+
+
+def test_the_command_is_told_what_a_user_is(command):
+    content = lines(*({"user": name, "message": "Hello"} for name in ("ann", "bob")))
+    status, _, err = command(content, "--dry-run")
+    assert status == 1 and "--user-is speaker" in err
+    assert "into 'default'" in command(content, "--dry-run", "--user-is", "speaker")[1]

@@ -155,6 +155,7 @@ async def test_5000_memories_come_a_page_at_a_time(served):
     async with over_http(served) as client:
         found = await call(client, "recall", query="note", k=5000)
         assert "raise max_tokens" in found["cut"]
+        assert len(found["memories"]) + int(found["cut"].split()[0]) < 700
         page = await call(client, "list_memories")
         seen = page["memories"]
         while "cut" in page:
@@ -202,6 +203,40 @@ async def test_since_and_until_take_whole_days(served):
         ):
             result = await call(client, "recall", query="tea", **bounds)
             assert [memory["text"] for memory in result["memories"]] == found
+
+
+async def test_a_pin_goes_only_when_the_model_says_so(served):
+    async with over_http(served) as client:
+        [tool] = (each for each in (await client.list_tools()).tools if each.name == "remember")
+        assert tool.input_schema["properties"]["pinned"]["default"] is None
+        for key in ({}, {"key": "style"}):
+            for given, pinned in (
+                ({"pinned": True}, 1),
+                ({}, 1),
+                ({"pinned": None}, 1),
+                ({"pinned": False}, 0),
+            ):
+                shown = await call(client, "remember", text="Answer briefly", **key, **given)
+                assert ("pinned" in shown) == len(served.store.scope("default").pins()) == pinned
+
+
+async def test_a_scheduled_version_says_so(served):
+    later = served.store.scope("default").add(
+        "Oslo", key="home", at=datetime(2999, 1, 1, tzinfo=UTC)
+    )
+    async with over_http(served) as client:
+        assert (await call(client, "get_memory", id=later.id))["state"] == "scheduled"
+        assert await call(client, "list_memories") == {"memories": []}
+
+
+async def test_a_listing_reads_only_so_much_at_once(served):
+    heavy = ({"text": f"note {n}", "metadata": {"blob": "x" * 900_000}} for n in range(5))
+    ids = served.store.scope("default").add_many(heavy)
+    async with over_http(served) as client:
+        first = await call(client, "list_memories")
+        assert len(first["memories"]) <= 3
+        rest = await call(client, "list_memories", cursor=first["next_cursor"])
+    assert [memory["id"] for memory in first["memories"] + rest["memories"]] == ids[::-1]
 
 
 def documented_commands(section):

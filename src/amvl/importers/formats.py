@@ -10,11 +10,10 @@ from amvl.errors import InvalidInput
 from amvl.importers import json_values, notes, slack, sources, tables
 from amvl.importers.found import (
     KNOWN_SHAPES,
-    Entry,
-    Exported,
     Found,
     Hints,
     LeftOut,
+    Record,
     Skip,
     Unreadable,
 )
@@ -37,7 +36,7 @@ def read(
         done = 0
         try:
             for found, position in _positioned(source, hints, Rows(hints, source, members)):
-                if len(listing.sources) > 1 and isinstance(found, Entry | Exported | Skip):
+                if len(listing.sources) > 1 and isinstance(found, Record):
                     found = replace(found, place=f"{source.name}, {found.place}")
                 if step := max(0, position - done):
                     progress(step)

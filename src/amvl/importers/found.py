@@ -53,6 +53,15 @@ class Exported:
     header: Json
 
 
+@dataclass(slots=True)
+class Deletions:
+    """An amvl export's record of what was deleted from a scope."""
+
+    place: str
+    scope: object
+    digests: object
+
+
 @dataclass(frozen=True, slots=True)
 class Skip:
     """A record that could not be imported."""
@@ -73,7 +82,8 @@ class LeftOut:
     count: int = 1
 
 
-Found = Entry | Header | Exported | Skip | LeftOut
+Record = Entry | Exported | Deletions | Skip
+Found = Record | Header | LeftOut
 
 
 @dataclass(slots=True)
@@ -89,3 +99,5 @@ class ImportReport:
     scopes: dict[str, int] = field(default_factory=dict)
     """The records for each scope, new or not."""
     dry_run: bool = False
+    deleted: int = 0
+    """Left out, because they were imported before and then deleted."""

@@ -9,6 +9,7 @@ from amvl.engine import archive
 from amvl.importers import chats, graph, rows
 from amvl.importers.fields import FIELDS, take
 from amvl.importers.found import (
+    Deletions,
     Entry,
     Exported,
     Found,
@@ -37,6 +38,8 @@ class Shapes:
                 yield value
             elif isinstance(value[1], dict) and "amvl_export" in value[1]:
                 yield self._begin_export(value[1])
+            elif self._header and _is_deletions(record := value[1]):
+                yield Deletions(value[0], record.get("scope"), record["deleted"])
             else:
                 self._lines += 1
                 yield from self._value(*value, {})
@@ -44,9 +47,9 @@ class Shapes:
 
     def _begin_export(self, header: Json) -> Header:
         self._end_export()
-        if (version := header["amvl_export"]) != archive.FORMAT:
+        if (version := header["amvl_export"]) not in range(1, archive.FORMAT + 1):
             raise Unreadable(
-                f"it is an export in format {version!r}, and this amvl reads format "
+                f"it is an export in format {version!r}, and this amvl reads formats up to "
                 f"{archive.FORMAT}; upgrade amvl"
             )
         if type(header.get("memories")) is not int:
@@ -116,6 +119,10 @@ class Shapes:
                 self._wrapped[place, name] += 1
                 inner = f"{place}, {name} {self._wrapped[place, name]}"
                 yield from self._value(inner, item, shared)
+
+
+def _is_deletions(value: Any) -> bool:
+    return isinstance(value, dict) and "deleted" in value and "text" not in value
 
 
 def _wrapper(value: Json, name: str) -> bool:

@@ -9,13 +9,14 @@ from typing import get_args
 
 from amvl import limits, validation
 from amvl.engine import archive, drafts
-from amvl.engine.loading import Checked, Loader
+from amvl.engine.loading import Checked, Loaded, Loader
 from amvl.engine.store import Store, loader
 from amvl.errors import Error, InvalidInput
 from amvl.importers import formats, mem0, slack, sources
 from amvl.importers.found import (
     KNOWN_SHAPES,
     DateOrder,
+    Deletions,
     Entry,
     Exported,
     Found,
@@ -24,6 +25,7 @@ from amvl.importers.found import (
     ImportReport,
     Json,
     LeftOut,
+    Record,
     Skip,
     Unknown,
     UserIs,
@@ -41,6 +43,7 @@ def import_file(
     *,
     scope: str | None = None,
     dry_run: bool = False,
+    restore_deleted: bool = False,
     encoding: str | None = None,
     date_order: DateOrder | None = None,
     text_field: str | None = None,
@@ -52,7 +55,8 @@ def import_file(
 
     A record goes to `scope`, else to the scope of its user, else to "default". Keywords find it
     on return; vectors follow in the background, or at once with `store.reembed()`. `progress`
-    gets the number of bytes just read, and `on_skip` every record that is skipped.
+    gets the number of bytes just read, and `on_skip` every record that is skipped. What was
+    imported before and then deleted stays deleted, unless `restore_deleted`.
     """
     if not isinstance(store, Store):
         raise validation.wrong_type("store", "a blocking amvl.Store", store)
@@ -60,7 +64,13 @@ def import_file(
         raise validation.wrong_type("path", "a path", path)
     if not (callable(progress) and callable(on_skip)):
         raise InvalidInput("progress and on_skip must be functions")
-    job = Import(lambda header: store, scope, validation.flag("dry_run", dry_run), on_skip)
+    job = Import(
+        lambda header: store,
+        scope,
+        on_skip,
+        dry_run=validation.flag("dry_run", dry_run),
+        restore_deleted=validation.flag("restore_deleted", restore_deleted),
+    )
     with sources.listed(path) as listing:
         return job.run(listing, Hints(encoding, date_order, text_field, user_is), progress)
 
@@ -72,9 +82,12 @@ class Import:
         self,
         open_store: Callable[[Json], Store],
         scope: str | None,
-        dry_run: bool,
         on_skip: Callable[[Skip], None],
+        *,
+        dry_run: bool,
+        restore_deleted: bool,
     ) -> None:
+        self._restore_deleted = restore_deleted
         self._open_store, self._on_skip = open_store, on_skip
         self._scope = None if scope is None else validation.name("the scope's name", scope)
         self._loader: Loader | None = None
@@ -99,8 +112,8 @@ class Import:
             raise type(error)(f"{str(error).rstrip('.')}. {kept}") from error
         return report
 
-    def _batches(self, everything: Iterable[Found]) -> Iterator[list[Entry | Exported | Skip]]:
-        batch: list[Entry | Exported | Skip] = []
+    def _batches(self, everything: Iterable[Found]) -> Iterator[list[Record]]:
+        batch: list[Record] = []
         chars, is_known, left_out = 0, False, self._report.left_out
         for found in everything:
             if isinstance(found, Header):
@@ -123,34 +136,48 @@ class Import:
             )
         yield batch
 
-    def _store(self, batch: list[Entry | Exported | Skip], hints: Hints) -> None:
+    def _store(self, batch: list[Record], hints: Hints) -> None:
         report = self._report
+        memories = [found for found in batch if not isinstance(found, Deletions)]
         if self._loader is None and not report.dry_run:
-            is_sound = (not isinstance(self._checked(found), Skip) for found in batch)
+            is_sound = (not isinstance(self._checked(found), Skip) for found in memories)
             if self._header or any(is_sound):
                 self._opened = self._open_store(self._header)
                 self._loader = loader(self._opened)
         by_scope: dict[str, list[Checked]] = defaultdict(list)
-        for result in map(self._checked, batch):
+        for result in map(self._checked, memories):
             if isinstance(result, Skip):
                 self._skip(Skip(result.place, result.reason))
             else:
                 by_scope[result[0]].append(result[1])
         for scope, checked in by_scope.items():
-            new = self._load(scope, checked, hints)
+            new, deleted = self._load(scope, checked, hints)
             report.imported += new
-            report.already_there += len(checked) - new
+            report.deleted += deleted
+            report.already_there += len(checked) - new - deleted
             report.scopes[scope] = report.scopes.get(scope, 0) + len(checked)
+        for found in batch:
+            if isinstance(found, Deletions):
+                self._keep_deleted(found)
 
-    def _load(self, name: str, checked: list[Checked], hints: Hints) -> int:
+    def _load(self, name: str, checked: list[Checked], hints: Hints) -> Loaded:
         if self._loader is None or self._opened is None:
-            return len(checked)
+            return Loaded(len(checked), 0)
         scope = self._opened.scope(name)
         fresh = [each for each in checked if isinstance(each, drafts.Draft)]
-        kept = [each for each in checked if not isinstance(each, drafts.Draft)]
-        loaded = self._loader.store(name, [*slack.unheld(scope, fresh), *kept])
+        exported = [each for each in checked if not isinstance(each, drafts.Draft)]
+        batch: list[Checked] = [*slack.unheld(scope, fresh), *exported]
+        loaded = self._loader.store(name, batch, restore_deleted=self._restore_deleted)
         mem0.date_versions(scope, fresh, hints.date_order)
         return loaded
+
+    def _keep_deleted(self, line: Deletions) -> None:
+        try:
+            scope = self._scope or validation.name("scope", line.scope)
+            if self._loader is not None:
+                self._loader.deletions(scope, line.digests)
+        except InvalidInput as error:
+            self._skip(Skip(line.place, str(error)))
 
     def _skip(self, skip: Skip) -> None:
         self._report.skipped += 1
@@ -187,7 +214,9 @@ class Import:
         return scope, self._loader.archived(line.record, line.header)
 
 
-def _size(found: Entry | Exported | Skip) -> int:
+def _size(found: Record) -> int:
+    if isinstance(found, Deletions):
+        return len(str(found.digests))
     if isinstance(found, Skip):
         return 0
     return len(str(found.arguments if isinstance(found, Entry) else found.record))

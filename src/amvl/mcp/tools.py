@@ -1,6 +1,7 @@
 """The tools. A docstring here is what the model reads. The scope is never the model's to choose."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import chain
 from typing import Annotated, ClassVar
 
@@ -12,10 +13,15 @@ from amvl.mcp import fitting
 from amvl.records import Hit, Work
 from amvl.shapes import Json
 
+_MOST_TOKENS, _LEAST_EXCERPT_TOKENS = 20_000, 30
+
 Searched = Callable[[Sequence[Hit], Work], None]
 Id = Annotated[str, Field(description="A memory's id, from remember, recall or list_memories.")]
-MaxTokens = Annotated[int, Field(ge=800, le=20_000, description="The most that a result may take.")]
+MaxTokens = Annotated[
+    int, Field(ge=800, le=_MOST_TOKENS, description="The most that a result may take.")
+]
 _USUAL_TOKENS = 3000
+_PAGE_CHARS = 2_000_000  # A memory is read whole, though only its start is shown.
 
 
 class Tool(arguments.Arguments):
@@ -62,7 +68,8 @@ class Recall(Tool):
 
     def run(self, caller: Caller, searched: Searched) -> Json:
         scope = caller.scope()
-        found = scope.recall(**self.given("max_tokens"), learn=not caller.read_only)
+        k = min(self.k, _MOST_TOKENS // _LEAST_EXCERPT_TOKENS)  # No budget could show more.
+        found = scope.recall(**self.given("max_tokens", "k"), k=k, learn=not caller.read_only)
         searched(found.hits, found.work)
         pins = scope.pins()
         # Pins go first, so that matches cannot crowd them out, but take half the room at most.
@@ -111,13 +118,17 @@ class ListMemories(Tool):
     max_tokens: MaxTokens = _USUAL_TOKENS
 
     def run(self, caller: Caller, searched: Searched) -> Json:
-        scope, most = caller.scope(), self.max_tokens // 30  # No excerpt costs fewer tokens.
-        page = scope.page(where=self.where, cursor=self.cursor, newest_first=True, limit=most)
+        read = partial(
+            caller.scope().page,
+            where=self.where,
+            cursor=self.cursor,
+            newest_first=True,
+            max_chars=_PAGE_CHARS,
+        )
+        page = read(limit=self.max_tokens // _LEAST_EXCERPT_TOKENS)
         kept = fitting.fit(map(fitting.excerpt, page.memories), self.max_tokens)
         if len(kept) < len(page.memories):
-            page = scope.page(
-                where=self.where, cursor=self.cursor, newest_first=True, limit=len(kept)
-            )
+            page = read(limit=len(kept))
             kept = [fitting.excerpt(memory) for memory in page.memories]
         if page.cursor is None:
             return {"memories": kept}

@@ -27,6 +27,9 @@ def import_file(
         Option(metavar="NAME", help="Put everything here.  [default: each record's user]"),
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Check it all, and store nothing.")] = False,
+    restore_deleted: Annotated[
+        bool, Option("--restore-deleted", help="Bring back what was imported and then deleted.")
+    ] = False,
     embed: Annotated[bool, Option(help="Make the vectors once the text is stored.")] = True,
     encoding: Annotated[
         str | None, Option(metavar="NAME", help="Such as cp1252 or utf-16.  [default: utf-8]")
@@ -59,7 +62,9 @@ def import_file(
             opened.append(stack.enter_context(_open(target, embedder, policy, header)))
             return opened[0]
 
-        job = running.Import(open_store, scope, dry_run, _note_skip)
+        job = running.Import(
+            open_store, scope, _note_skip, dry_run=dry_run, restore_deleted=restore_deleted
+        )
         with sources.listed(path) as listing:
             size = sum(source.size for source in listing.sources)
             with progress.bar("Reading bytes", size) as advance:
@@ -102,6 +107,11 @@ def _summarise(report: "ImportReport") -> None:
     output.say(f"{verb} {output.counted(report.imported)}{where and f' into {where}'}.")
     if report.already_there:
         output.say(f"Already there: {report.already_there:,}.")
+    if report.deleted:
+        output.say(
+            f"Left out, as deleted since an earlier import: {report.deleted:,}. "
+            "--restore-deleted brings them back."
+        )
     if report.skipped:
         output.say(f"Skipped {output.counted(report.skipped, 'record', 'records')}.")
     for kind, count in report.left_out.items():
