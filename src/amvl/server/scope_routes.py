@@ -61,7 +61,7 @@ def add_messages(caller: Who, body: arguments.AddMessages) -> Json:
 def page(caller: Who, query: Annotated[arguments.Page, Query()]) -> Json:
     """Memories in the order stored. Pass `cursor` back until it is null."""
     state = None if query.state == "all" else query.state
-    given = query.given("scope") | {
+    given: Json = query.given("scope") | {
         "state": state,
         "max_chars": min(query.max_chars, limits.REPLY_CHARS),
     }
