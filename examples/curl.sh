@@ -1,5 +1,5 @@
 #!/bin/sh
-# Add, search and list over HTTP. Start `amvl serve`, and set AMVL_KEY to the key that it prints.
+# Add, search and list over HTTP. Start `amvl serve`, and set AMVL_KEY to its key to every scope.
 set -eu
 
 api() {

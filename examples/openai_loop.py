@@ -21,8 +21,4 @@ with OpenAI() as client, amvl.open() as store:
         answer = reply.choices[0].message.content
         print(answer)
         turns.append({"role": "assistant", "content": answer})
-        memory.add_many(
-            {"text": turn["content"], "speaker": turn["role"], "conversation": conversation}
-            for turn in turns[-2:]
-            if turn["content"]
-        )
+        memory.add_messages(turns[-2:], conversation=conversation)

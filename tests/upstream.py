@@ -36,6 +36,8 @@ class Reply:
     headers: Mapping[str, str] = field(default_factory=dict)
     delay: float = 0
     """Seconds before the headers."""
+    hang: bool = False
+    """Send nothing. When the caller hangs up, count it in `Upstream.abandoned`."""
     hold: threading.Event | None = None
     """After the first piece of the body, wait until this is set."""
     cut: bool = False
@@ -103,6 +105,7 @@ def _completion(
 class Upstream:
     def __init__(self) -> None:
         self.requests: list[Received] = []
+        self.abandoned = 0
         self._replies: deque[Reply] = deque()
         self._lock = threading.Lock()
         self._closing = threading.Event()
@@ -122,7 +125,10 @@ class Upstream:
             def log_message(self, *_: Any, **__: Any) -> None:
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        class Server(ThreadingHTTPServer):
+            request_queue_size = 1024
+
+        self._server = Server(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
 
     def script(self, *replies: Reply) -> None:
@@ -145,6 +151,11 @@ class Upstream:
             self.requests.append(request := Received(http.path, headers, body))
             usual = Text(f"Reply {len(self.requests)}.")
             reply = self._replies.popleft() if self._replies else usual
+        if reply.hang:
+            http.rfile.read(1)
+            with self._lock:
+                self.abandoned += 1
+            return
         self._closing.wait(reply.delay)
         kind, (first, *rest) = reply.render(request)
         http.send_response(reply.status)

@@ -1,74 +1,27 @@
 """The chat proxy, through OpenAI's own client."""
 
+import json
 import threading
-import time
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from hashlib import blake2b
 
+import chatting
 import openai
 import pytest
+from chatting import EVENTS, FACT, PATH, QUESTION, assistant, either_way, eventually, user
 from upstream import Raw, Text, ToolCall, Upstream
 
-from amvl.server.chat.messages import PREAMBLE
+from amvl.capture import PREAMBLE
 from amvl.text import tokens
 
-FACT = "My cat is called Miso"
-QUESTION = "What is my cat called"
-EVENTS = {"content-type": "text/event-stream"}
 HALF = b'data: {"choices":[{"index":0,"delta":{"content":"Half"}}]}\n\n'
-either_way = pytest.mark.parametrize("stream", [False, True], ids=["plain", "streamed"])
+start, chat = pytest.fixture(chatting.start), pytest.fixture(chatting.chat)
 
 
-def user(content):
-    return {"role": "user", "content": content}
-
-
-def assistant(content):
-    return {"role": "assistant", "content": content}
-
-
-class Chat:
-    def __init__(self, served, upstream, client):
-        self.served, self.upstream, self.client = served, upstream, client
-        self.scope = served.store.scope("default")
-
-    def create(self, *messages, key=None, **fields):
-        client = self.client.with_options(api_key=key) if key else self.client
-        return client.chat.completions.create(model="m", messages=list(messages), **fields)
-
-    def say(self, *messages, stream=False, **fields):
-        reply = self.create(*messages, stream=stream, **fields)
-        if stream:
-            return "".join(event.choices[0].delta.content or "" for event in reply)
-        return reply.choices[0].message.content
-
-    def sent(self):
-        return self.upstream.requests[-1].json["messages"]
-
-    def stored(self, scope="default"):
-        return [memory.text for memory in self.served.store.scope(scope).list()]
-
-    def conversations(self):
-        return {memory.conversation for memory in self.scope.list()}
-
-
-@pytest.fixture
-def start(serve):
-    with ExitStack() as stack:
-
-        def started(**settings):
-            upstream = stack.enter_context(Upstream())
-            served = serve(**{"upstream": upstream.url} | settings)
-            client = openai.OpenAI(
-                base_url=f"{served.url}/v1", api_key=served.key, max_retries=0, timeout=20
-            )
-            return Chat(served, upstream, stack.enter_context(client))
-
-        yield started
-
-
-@pytest.fixture
-def chat(start):
-    return start()
+def events(*contents):
+    deltas = [{"choices": [{"index": 0, "delta": {"content": each}}]} for each in contents]
+    lines = [*map(json.dumps, deltas), "[DONE]"]
+    return Raw("".join(f"data: {line}\n\n" for line in lines).encode(), headers=EVENTS)
 
 
 # What passes through
@@ -150,7 +103,7 @@ def test_an_upstream_error_passes_through_and_stores_nothing(chat, stream):
 
 def test_an_upstreams_header_passes_byte_for_byte(chat):
     chat.upstream.script(Text("Hi", headers={"X-Request-Id": "é€".encode().decode("latin-1")}))
-    reply = chat.served.http.post("/v1/chat/completions", json={"messages": [user("Hi")]})
+    reply = chat.post(user("Hi"))
     assert (b"x-request-id", "é€".encode()) in reply.headers.raw
 
 
@@ -170,8 +123,9 @@ def test_chat_without_an_upstream_says_how_to_turn_it_on(start):
 
 
 def test_a_malformed_request_does_not_go_upstream(chat):
-    for body in (b"{", b"[]", b'{"messages":[]}', b'{"messages":[1]}'):
-        assert chat.served.http.post("/v1/chat/completions", content=body).status_code == 400
+    numbers = [b'{"messages":[{}],"n":%s}' % number for number in (b"NaN", b"1e999", b"9" * 5000)]
+    for body in (b"{", b"[]", b'{"messages":[]}', b'{"messages":[1]}', b"[" * 9999, *numbers):
+        assert chat.served.client(chat.key).post(PATH, content=body).status_code == 400
     assert chat.upstream.requests == []
 
 
@@ -186,8 +140,7 @@ def test_a_stream_cut_by_the_upstream_is_an_error_and_a_retry_completes_it(chat)
 @pytest.mark.parametrize("end", [b"", b'data: {"error":{"message":"no"}}\n\ndata: [DONE]\n\n'])
 def test_a_stream_that_ends_unfinished_keeps_no_half_reply(chat, end):
     chat.upstream.script(Raw(HALF + end, headers=EVENTS))
-    body = {"messages": [user("Count")], "stream": True}
-    assert chat.served.http.post("/v1/chat/completions", json=body).content == HALF + end
+    assert chat.post(user("Count"), stream=True).content == HALF + end
     assert chat.stored() == ["Count"]
 
 
@@ -202,9 +155,7 @@ def test_a_stream_cut_by_the_client_keeps_only_the_users_turn(chat):
     chat.upstream.script(Text("one two", hold=threading.Event()))
     with chat.create(user("Count"), stream=True) as events:
         next(events)
-    deadline = time.monotonic() + 10
-    while not chat.stored() and time.monotonic() < deadline:
-        time.sleep(0.01)
+    eventually(chat.stored)
     assert chat.stored() == ["Count"]
 
 
@@ -391,46 +342,201 @@ def test_a_deleted_turn_does_not_come_back(chat):
     assert len(chat.conversations()) == 1
 
 
-# Scopes and keys
+@pytest.mark.parametrize("history", [[], [user("Hi"), assistant("Reply 1.")]])
+@pytest.mark.parametrize("with_reply", [False, True])
+def test_regenerating_a_deleted_turn_does_not_store_it_again(chat, history, with_reply):
+    if history:
+        chat.say(history[0])
+    chat.say(*history, user(FACT))
+    for memory in list(chat.scope.list())[len(history) :][: 1 + with_reply]:
+        chat.scope.delete(memory.id)
+    chat.say(*history, user(FACT))
+    assert FACT not in chat.stored()
+    assert len(chat.conversations()) == 1
 
 
-def test_the_scope_comes_from_the_key_then_the_header_then_the_user(chat):
-    chat.say(user("key"), key=chat.served.new_key("a"), user="c")
-    chat.say(user("header"), extra_headers={"X-AMVL-Scope": "b"}, user="c")
-    chat.say(user("user"), user="c")
-    chat.say(user("newer"), safety_identifier="d")
-    chat.say(user("none"))
-    said = [chat.stored(name)[::2] for name in ("a", "b", "c", "d", "default")]
-    assert said == [["key"], ["header"], ["user"], ["newer"], ["none"]]
+def test_a_deleted_turn_stays_deleted_on_another_server_a_day_later(chat, start, clock):
+    messages = [user("Hi"), assistant(chat.say(user("Hi"))), user(FACT)]
+    chat.say(*messages)
+    for memory in list(chat.scope.list())[2:]:
+        chat.scope.delete(memory.id)
+    clock.advance(days=1)
+    start(store=chat.served.store).say(*messages)
+    assert FACT not in chat.stored()
 
 
-def test_a_scope_in_the_body_is_used_and_a_mistyped_one_refused(chat):
-    chat.say(user(FACT), extra_body={"scope": "a"}, user="b")
-    assert "scope" not in chat.upstream.requests[-1].json
-    with pytest.raises(openai.BadRequestError, match="not 'scop'"):
-        chat.say(user(FACT), extra_query={"scop": "a"})
-    assert chat.served.store.scopes() == ["a"]
+def test_deleted_words_can_be_said_again_in_a_later_conversation(chat, clock):
+    chat.say(user(FACT))
+    chat.scope.delete_where({"role": {"$in": ["user", "assistant"]}})
+    clock.advance(days=1)
+    chat.say(user(FACT))
+    assert chat.stored() == [FACT, "Reply 2."]
 
 
-def test_a_key_cannot_reach_another_scope(chat):
-    chat.served.store.scope("b").add(FACT)
-    one, two = chat.served.new_key("a"), chat.served.new_key("a", "c")
-    header, query = {"extra_headers": {"X-AMVL-Scope": "b"}}, {"extra_query": {"scope": "b"}}
-    ways = [(one, header), (one, query), (two, header), (two, query), (two, {})]
-    for key, fields in [*ways, (two, {"user": "b"}), (two, {"safety_identifier": "b"})]:
-        with pytest.raises(openai.PermissionDeniedError):
-            chat.say(user(QUESTION), key=key, **fields)
+def test_a_retry_of_many_new_messages_is_stored_once(chat, start):
+    messages = [user(f"Line {n % 280}") for n in range(300)]
+    for server in (chat, chat, start(store=chat.served.store)):
+        server.upstream.script(Text("ok"))
+        server.say(*messages)
+    assert chat.stored() == [*(message["content"] for message in messages), "ok"]
+
+
+def test_tries_that_overlap_are_stored_once(chat):
+    chat.upstream.script(*[Text("ok", hold=(go := threading.Event()))] * 4)
+    with ThreadPoolExecutor() as pool:
+        tries = [pool.submit(chat.say, user(FACT)) for _ in range(4)]
+        eventually(lambda: len(chat.upstream.requests) == 4)
+        go.set()
+    assert [each.result() for each in tries] == ["ok"] * 4
+    assert chat.stored() == [FACT, "ok"]
+
+
+def test_turns_in_the_first_releases_format_are_recognised(chat):
+    def digest(*parts):
+        return blake2b("\0".join(parts).encode(), digest_size=12).hexdigest()
+
+    for role, text in (("user", FACT), ("assistant", "Noted.")):
+        marks = {"chat_turn": digest(role, text), "chat_request": digest("", digest("user", FACT))}
+        chat.scope.add(text, speaker=role, conversation="chat-1", metadata=marks)
+    chat.upstream.script(Text("Noted."))
+    chat.say(user(FACT))
+    chat.say(*(messages := [user(FACT), assistant("Noted."), user(QUESTION)]))
+    assert chat.sent() == messages
+    assert chat.stored() == [FACT, "Noted.", QUESTION, "Reply 2."]
+    assert chat.conversations() == {"chat-1"}
+
+
+@either_way
+@pytest.mark.parametrize("held", [[], [FACT]], ids=["new", "in use"])
+def test_a_scope_erased_while_its_chat_waits_stays_erased(chat, stream, held):
+    chat.scope.add_many(held)
+    chat.upstream.script(Text("one two", hold=(go := threading.Event())))
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(chat.say, user(QUESTION), stream=stream)
+        eventually(lambda: chat.upstream.requests)
+        chat.scope.erase()
+        go.set()
+    assert reply.result() == "one two"
+    assert chat.served.store.scopes() == []
+    chat.say(user(QUESTION))
+    assert chat.stored() == [QUESTION, "Reply 2."]
+
+
+# What is cleaned, and what is left out
+
+
+def test_secrets_reasoning_and_wrappers_are_sent_but_not_stored(chat):
+    secret = "sk-proj-" + "Made0Up1x" * 5
+    asked = user(f"<system-reminder>\nPlan only.\n</system-reminder>\nWhy is {secret} refused?")
+    chat.upstream.script(Text(reply := "<think>\nPerhaps they leaked it.\n</think>\n\nIt expired."))
+    assert (chat.say(asked), chat.sent()) == (reply, [asked])
+    question, answer = chat.stored()
+    assert question.startswith("Why is ") and secret not in question
+    assert answer == "It expired."
+    chat.say(asked, assistant(reply), user("Thanks"))
+    assert len(chat.conversations()) == 1
+
+
+def test_the_query_is_the_cleaned_turn(chat):
+    chat.scope.add_many([FACT, "The boiler needs a new pressure valve"])
+    chat.say(user(f"<system-reminder>boiler pressure valve</system-reminder>\n{QUESTION}"))
+    note = chat.sent()[0]["content"]
+    assert FACT in note and "boiler" not in note
+
+
+def test_a_messages_name_is_its_speaker(chat):
+    for name in ("Marta", "Jonas"):
+        chat.say(user("Count me in") | {"name": name})
+    stored = [(memory.speaker, memory.metadata["role"]) for memory in chat.scope.list()]
+    assert stored[::2] == [("Marta", "user"), ("Jonas", "user")]
+
+
+def test_a_background_request_neither_reads_nor_changes_memory(chat):
+    chat.scope.add(FACT, pinned=True)
+    before = list(chat.scope.list())
+    task = user(
+        "### Task:\nGenerate a concise title summarizing the chat history.\n### Chat History:\n"
+        f"<chat_history>\nUSER: {QUESTION}\n</chat_history>"
+    )
+    assert chat.post(task, user="default").status_code == 200
+    assert chat.upstream.requests[0].json == {"messages": [task]}
+    assert list(chat.scope.list()) == before
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        {"remember": False},
+        {"headers": {"X-AMVL-Remember": "False"}, "remember": True},
+        {"headers": {"X-OpenWebUI-Chat-Id": "local:abc"}},
+        {"headers": {"X-OpenWebUI-Chat-Id": "temporary:abc"}},
+    ],
+)
+def test_a_request_can_ask_not_to_be_remembered(chat, how):
+    chat.scope.add(FACT)
+    before = list(chat.scope.list())
+    chat.post(user(QUESTION), **how)
+    assert FACT in chat.prompt()
+    assert chat.upstream.requests[0].json.keys() == {"messages"}
+    assert list(chat.scope.list()) == before
+    chat.say(user(QUESTION), assistant("Reply 1."), user("Go on"))
+    assert chat.stored() == [FACT, "Go on", "Reply 2."]
+
+
+def test_an_unclear_wish_not_to_be_remembered_is_refused(chat):
+    for how in ({"remember": "no"}, {"remember": 0}, {"headers": {"X-AMVL-Remember": "off"}}):
+        assert "remember must be" in chat.post(user(FACT), **how).json()["error"]["message"]
     assert chat.upstream.requests == []
-    chat.say(user(QUESTION), key=one, user="b")
-    assert chat.sent() == [user(QUESTION)]
-    assert chat.stored("b") == [FACT]
+
+
+def test_openais_store_field_is_only_for_the_upstream(chat):
+    chat.say(user(FACT), store=False)
+    assert chat.upstream.requests[0].json["store"] is False
+    assert chat.stored() == [FACT, "Reply 1."]
+
+
+def test_memories_are_rewarded_once_while_the_upstream_fails(chat):
+    memory = chat.scope.add(FACT)
+    chat.upstream.script(*[Raw({"error": {}}, status=500)] * 3)
+    assert [chat.post(user(QUESTION)).status_code for _ in range(4)] == [500, 500, 500, 200]
+    assert chat.scope.get(memory.id).uses == 1
+
+
+def test_half_an_emoji_in_a_request_a_tool_result_or_a_reply(chat):
+    chat.upstream.script(ToolCall("look", {}), Text("Sea Otter \ud83e"))
+    messages = [user("Name my boat \ud83d")]
+    assert chat.post(*messages).status_code == 200
+    messages += [assistant(None), {"role": "tool", "content": "\ude00 boats 🎉"}]
+    reply = chat.post(*messages).json()["choices"][0]["message"]
+    assert chat.post(*messages, reply, user("Another")).status_code == 200
+    sent = [message["content"] for message in chat.sent()]
+    assert sent == ["Name my boat �", None, "� boats 🎉", "Sea Otter �", "Another"]
+    assert chat.stored() == ["Name my boat �", "Sea Otter �", "Another", "Reply 3."]
+    assert len(chat.conversations()) == 1
+
+
+def test_an_emoji_split_across_events_is_stored_whole(chat):
+    chat.upstream.script(events("Otter \ud83e", "\udda6 and \ud83e", " more"))
+    chat.post(user("Name it"), stream=True)
+    assert chat.stored() == ["Name it", "Otter 🦦 and � more"]
+
+
+def test_a_delta_in_parts_is_stored_without_its_reasoning(chat):
+    thought = {"type": "thinking", "thinking": [{"type": "text", "text": "Hmm"}]}
+    parts = [{"type": "text", "text": text} for text in ("Sea ", "Ot")]
+    chat.upstream.script(events([thought], parts, None, "ter"))
+    chat.post(user("Name it"), stream=True)
+    assert chat.stored() == ["Name it", "Sea Otter"]
+
+
+# Keys
 
 
 @either_way
 def test_a_read_only_key_recalls_and_changes_nothing(chat, stream):
     chat.scope.add(FACT)
     before = list(chat.scope.list())
-    chat.say(user(QUESTION), key=chat.served.new_key(read_only=True), stream=stream)
+    chat.say(user(QUESTION), key=chat.served.new_key("default", read_only=True), stream=stream)
     assert FACT in chat.sent()[0]["content"]
     assert list(chat.scope.list()) == before
 
@@ -441,7 +547,7 @@ def test_no_key_of_ours_goes_upstream(start, theirs):
     keys = [chat.served.key, chat.served.new_key("a")]
     for key in keys:
         chat.upstream.script(Text("Hi", headers={"Set-Cookie": "a=b"}), Raw({"data": []}))
-        copies = {"extra_headers": {"X-Api-Key": key}}
+        copies = {"extra_headers": {"X-Api-Key": key, "X-AMVL-Scope": "a"}}
         chat.say(user("Hi"), key=key, **copies)
         with pytest.raises(openai.BadRequestError):
             chat.say(user("Hi"), key=key, **copies, extra_query={"key": key})

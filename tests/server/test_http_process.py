@@ -6,10 +6,12 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from itertools import islice
 from urllib.parse import urlsplit
 
 import httpx2
 import pytest
+from upstream import Upstream
 
 import amvl
 from amvl.cli.app import run
@@ -22,13 +24,18 @@ def start(target, monkeypatch):
     command = [sys.executable, "-m", "amvl", "serve", "--port", "0", "--embedder", "fast"]
     with ExitStack() as stack:
 
-        def start_one():
+        def start_one(*options):
             pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-            process = stack.enter_context(subprocess.Popen([*command, "--store", target], **pipes))
+            arguments = [*command, "--store", target, *options]
+            process = stack.enter_context(subprocess.Popen(arguments, **pipes))
             stack.callback(process.kill)
             return process, process.stdout.readline().split()[-1]
 
         yield start_one
+
+
+def printed_keys(process):
+    return islice((line.strip() for line in process.stdout if line.strip().startswith("amvl_")), 2)
 
 
 def wait_until_closed(address):
@@ -45,7 +52,7 @@ def test_first_start_graceful_stop_and_second_start(start, target):
     process, url = start()
     address = (urlsplit(url).hostname, urlsplit(url).port)
     assert address[0] == "127.0.0.1"
-    secret = next(line.strip() for line in process.stdout if line.strip().startswith("amvl_"))
+    secret, personal = printed_keys(process)
     headers = {"Authorization": f"Bearer {secret}", "X-Amvl-Scope": "zqxscope"}
     with httpx2.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as http:
         id = http.post("/v1/memories", json={"text": "zqxtext tea"}).json()["id"]
@@ -74,7 +81,31 @@ def test_first_start_graceful_stop_and_second_start(start, target):
     process.terminate()  # Before it has begun to serve.
     assert (process.stdout.read(), process.wait(60)) == ("", 0)
     with amvl.open(target) as store:
-        assert store.keys.list() == [store.keys.find(secret)]
+        assert set(store.keys.list()) == {store.keys.find(secret), store.keys.find(personal)}
+
+
+def test_one_person_chats_with_the_key_from_the_first_start(start, target):
+    with amvl.open(target, embedder="fast") as store:
+        store.scope("default").add("I live in Oslo")
+    body = {"messages": [{"role": "user", "content": "Where do I live?"}]}
+    with Upstream() as upstream:
+        process, url = start("--upstream", upstream.url)
+        with httpx2.Client(base_url=url, timeout=60, trust_env=False) as http:
+            whole, personal = (
+                http.post("/v1/chat/completions", json=body, headers={"Authorization": bearer})
+                for bearer in map("Bearer {}".format, printed_keys(process))
+            )
+    assert (whole.status_code, personal.status_code) == (400, 200)
+    assert "I live in Oslo" in upstream.requests[0].json["messages"][0]["content"]
+
+
+def test_a_store_with_no_personal_key_is_told_how_to_make_one(start, target):
+    with amvl.open(target, embedder="fast") as store:
+        key, _ = store.keys.create()
+        with Upstream() as upstream:
+            process, _ = start("--upstream", upstream.url)
+            assert "amvl keys create --scope default" in process.stdout.readline()
+        assert store.keys.list() == [key]
 
 
 def test_a_port_in_use_is_a_clear_error(target, capsys):

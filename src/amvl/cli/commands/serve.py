@@ -1,12 +1,16 @@
 """`amvl serve` and `amvl mcp`."""
 
 import os
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from amvl.cli import options, output, stores
+from amvl.engine.store import Store
 from amvl.records import DEFAULT_SCOPE
+
+if TYPE_CHECKING:  # The server is an extra.
+    from amvl.server.settings import Settings
 
 
 def serve(
@@ -38,7 +42,8 @@ def serve(
 ) -> None:
     """Serve the HTTP API, chat, MCP and the dashboard.
 
-    Every call needs a key. The first start makes one, unless $AMVL_API_KEY is set.
+    Every call needs a key. Unless $AMVL_API_KEY is set, the first start makes two: your own, and
+    one to every scope.
     """
     from amvl.server import app, running
     from amvl.server.settings import Settings
@@ -57,15 +62,33 @@ def serve(
         running.until_stopped(),  # A signal may come as soon as the address is printed.
     ):
         application = app.create_app(store, settings)
-        url, secret = running.address(listener), None
-        lines = [f"Serving {store.location} at {url}"]
-        if settings.master_key is None and not store.keys.list():
-            _, secret = store.keys.create(name="first start")
-            lines.append(f"Your key, to every scope. It is not shown again:\n\n  {secret}\n")
-        output.report({"url": url, "key": secret}, "\n".join(lines), as_json=as_json)
+        url = running.address(listener)
+        keys, notes = _first_keys(store, settings)
+        lines = [f"Serving {store.location} at {url}", *notes]
+        output.report({"url": url, **keys}, "\n".join(lines), as_json=as_json)
         print(end="", flush=True)
         store.warm_up()
         running.run(application, listener)
+
+
+def _first_keys(store: Store, settings: "Settings") -> tuple[dict[str, str | None], list[str]]:
+    """Makes the keys of a first start. Returns them, and what to tell the operator."""
+    held = store.keys.list()
+    if settings.master_key is None and not held:
+        _, whole = store.keys.create(name="first start")
+        _, own = store.keys.create(scopes=[DEFAULT_SCOPE], name="personal")
+        return {"key": whole, "personal_key": own}, [
+            "These two keys are not shown again.\n",
+            f"The key to every scope, for the dashboard and apps with many users:\n\n  {whole}\n",
+            f"Your personal key, for a chat client that only you use:\n\n  {own}\n",
+        ]
+    notes = []
+    if settings.upstream is not None and not any(len(key.scopes or ()) == 1 for key in held):
+        notes.append(
+            "A chat that names no user needs a personal key. "
+            f"Make one with: amvl keys create --scope {DEFAULT_SCOPE}"
+        )
+    return {"key": None, "personal_key": None}, notes
 
 
 def mcp(

@@ -1,24 +1,23 @@
 """The text of the upstream's reply, read on its way past. Of several choices, the first."""
 
+import json
 from contextlib import suppress
 from typing import Any
 
-from pydantic_core import from_json
-
-from amvl.server.chat.messages import Turn, spoken
+from amvl.capture import text_of
 
 # A reply of another shape still reaches the client; it is only not remembered.
-_UNREADABLE = (ValueError, LookupError, TypeError, AttributeError)
+_UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
-def _turn(content: object) -> Turn | None:
-    return Turn("assistant", text) if (text := spoken(content)) else None
+def _parsed(data: bytes | bytearray) -> Any:
+    return json.loads(data.decode(errors="replace"))
 
 
-def whole(body: bytes) -> Turn | None:
+def whole(body: bytes | bytearray) -> str:
     with suppress(*_UNREADABLE):
-        return _turn(from_json(body)["choices"][0]["message"]["content"])
-    return None
+        return text_of(_parsed(body)["choices"][0]["message"]["content"])
+    return ""
 
 
 class Streamed:
@@ -27,28 +26,36 @@ class Streamed:
     def __init__(self) -> None:
         self.done = False
         self._finished = self._failed = False
-        self._line = b""
-        self._parts: list[str] = []
+        self._line = bytearray()
+        self._text = bytearray()
+
+    @property
+    def size(self) -> int:
+        """The bytes that are held."""
+        return len(self._line) + len(self._text)
 
     def feed(self, chunk: bytes) -> None:
-        *lines, self._line = (self._line + chunk).split(b"\n")
-        for line in lines:
-            field, _, data = line.partition(b":")
-            if field != b"data":
-                continue
-            self.done |= data.strip() == b"[DONE]"
-            with suppress(*_UNREADABLE):
-                self._read(from_json(data))
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            field, _, data = (self._line + end).partition(b":")
+            self._line.clear()
+            if field == b"data":
+                self.done |= data.strip() == b"[DONE]"
+                with suppress(*_UNREADABLE):
+                    self._read(_parsed(data))
+        self._line += rest
 
     def _read(self, event: dict[str, Any]) -> None:
         self._failed |= bool(event.get("error"))
         for choice in event["choices"]:
             if not choice.get("index"):
                 self._finished |= bool(choice.get("finish_reason"))
-                if isinstance(text := choice["delta"].get("content"), str):
-                    self._parts.append(text)
+                content = choice["delta"].get("content")
+                for part in content if isinstance(content, list) else [content]:
+                    # The other half of an emoji may be in the next event.
+                    self._text += text_of([part]).encode(errors="surrogatepass")
 
-    def turn(self) -> Turn | None:
-        """None for half a reply. Some upstreams mark the end in only one of the two ways."""
+    def text(self) -> str:
+        """Empty for half a reply. Some upstreams mark the end in only one of the two ways."""
         complete = (self.done or self._finished) and not self._failed
-        return _turn("".join(self._parts)) if complete else None
+        return self._text.decode(errors="surrogatepass") if complete else ""

@@ -3,68 +3,96 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from starlette.requests import Request
 
-from amvl import validation
+from amvl import capture, limits, validation
 from amvl.access import Caller
-from amvl.engine.scope import Scope
-from amvl.errors import InvalidInput
-from amvl.records import Context
-from amvl.server.chat import messages, remembering
-from amvl.server.chat.messages import Turn
-from amvl.server.settings import Settings
+from amvl.engine.store import Store, until_erased
+from amvl.server.chat import messages, payload, remembering, scoping, transcript
+from amvl.server.chat.attempts import Attempts
+from amvl.server.chat.remembering import Plan
+from amvl.server.gateway import Gateway, check_query, header_text
 from amvl.text import tokens
 
+_CONVERSATION_HEADER = "x-amvl-conversation"
+_REMEMBER_HEADER = "x-amvl-remember"
+_OPEN_WEBUI_CHAT_HEADER = "x-openwebui-chat-id"
+_OPEN_WEBUI_TEMPORARY = ("temporary:", "local")
+_OPEN_WEBUI_CHANNEL = "channel:"  # One id for all its threads.
 _SHORT_QUERY_WORDS = 4
-_PREAMBLE_TOKENS = tokens.estimate(f"\n\n{messages.PREAMBLE}\n")
+_PREAMBLE_TOKENS = tokens.estimate(f"\n\n{capture.PREAMBLE}\n")
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A request that has been checked. Nothing has been searched yet."""
+
+    store: Store
+    scopes: list[str]
+    body: dict[str, Any]
+    conversation: str | None
+    complete: bool
+    remember: bool
 
 
 @dataclass(frozen=True)
 class Exchange:
     body: bytes
-    block: Context
-    scope: Scope | None
-    """Where the turns go; None for a read-only key."""
-    asked: remembering.Asked
-
-    def remember(self, reply: Turn | None) -> None:
-        if self.scope is not None:
-            remembering.remember(self.scope, self.asked, reply)
+    memories: int = 0
+    omitted_pins: int = 0
+    plan: Plan | None = None
+    """None if nothing is to be stored."""
 
 
-def prepare(caller: Caller, raw: bytes, conversation: str | None, settings: Settings) -> Exchange:
-    try:
-        body = from_json(raw, allow_inf_nan=False)
-    except ValueError as error:
-        raise InvalidInput(f"the body is not JSON: {error}") from None
-    given = messages.checked(body)
-    named = validation.label("scope", body.pop("scope", None))
-    scope = caller.scope(named or (_user(body) if caller.own_scope is None else None))
-    earlier, new = messages.turns(given)
-    asked = remembering.Asked(validation.label("the conversation", conversation), earlier, new)
+def read(caller: Caller, request: Request, body: dict[str, Any]) -> Asked:
+    check_query(request)
+    store, scopes = scoping.scopes(caller, request.headers, body)
+    for field in scoping.FIELDS:
+        body.pop(field, None)
+    remember = _may_remember(request, body.pop("remember", None)) and not caller.read_only
+    named = header_text(request, _CONVERSATION_HEADER)
+    theirs = header_text(request, _OPEN_WEBUI_CHAT_HEADER) or ""
+    if theirs.startswith(_OPEN_WEBUI_TEMPORARY):
+        remember = False
+    complete = named is None and bool(theirs) and not theirs.startswith(_OPEN_WEBUI_CHANNEL)
+    conversation = validation.label("the conversation", theirs if complete else named)
+    return Asked(store, scopes, body, conversation, complete, remember)
+
+
+def _may_remember(request: Request, field: object) -> bool:
+    """Not OpenAI's `store`, which is about its own logs: many agents always send it as false."""
+    given = [
+        validation.choice(_REMEMBER_HEADER, value.lower(), ("true", "false")) == "true"
+        for value in request.headers.getlist(_REMEMBER_HEADER)
+    ]
+    return all([*given, field is None or validation.flag("remember", field)])
+
+
+def prepare(asked: Asked, gateway: Gateway, attempts: Attempts) -> Exchange:
+    settings, given = gateway.settings, asked.body["messages"]
+    if capture.is_background(given):
+        return Exchange(payload.serialise(asked.body))
+    scope = until_erased(asked.store.scope(asked.scopes[0]))
+    chat = transcript.read(given, asked.conversation, complete=asked.complete)
+    plan = remembering.plan(scope, chat, attempts if asked.remember else Attempts())
     kept = messages.recent(given, settings.recent_turns)
-    said = [*earlier, *new]
-    shown = said[len(said) - sum(map(len, messages.turns(kept))) :]
-    block = scope.context(
-        _query(said),
+    shown = chat if kept is given else transcript.read(kept, None, complete=False)
+    seen = [*(said.mark for said in shown.said), *plan.outdated][-limits.FILTER_VALUES :]
+    block = asked.store.context(
+        _query(chat),
+        scopes=asked.scopes,
         max_tokens=max(1, settings.chat_tokens - _PREAMBLE_TOKENS),
-        where=remembering.unseen(scope, asked, shown),
-        learn=bool(new) and not caller.read_only,  # Once, not at each step of a tool loop.
+        where={transcript.TURN: {"$nin": seen}} if seen else None,
+        learn=asked.remember and plan.first_try,
     )
-    body["messages"] = messages.with_memories(kept, block.text)
-    keeping = None if caller.read_only else scope
-    return Exchange(to_json(body), block, keeping, asked)
+    gateway.metrics.search(block.hits, block.work)
+    body = payload.serialise(asked.body | {"messages": messages.with_memories(kept, block.text)})
+    return Exchange(body, len(block.hits), block.omitted_pins, plan if asked.remember else None)
 
 
-def _user(body: dict[str, Any]) -> str | None:
-    # OpenAI's newer name for the field. Ignoring it would put all such users in one scope.
-    field = "safety_identifier" if body.get("user") is None else "user"
-    return validation.label(field, body.get(field))
-
-
-def _query(turns: list[Turn]) -> str:
+def _query(chat: transcript.Transcript) -> str:
     """The user's latest words. "And my sister?" needs those before it too."""
-    said = [turn.text for turn in turns if turn.role == "user"]
+    said = [each.turn.text for each in chat.said if each.turn.role == "user"]
     if said and len(said[-1].split(maxsplit=_SHORT_QUERY_WORDS)) < _SHORT_QUERY_WORDS:
-        return "\n".join(said[-2:])
+        return "\n".join(said[-2:])[-limits.TEXT_CHARS :]
     return said[-1] if said else ""

@@ -1,67 +1,12 @@
-"""Reading the turns out of a chat's messages, and putting memories in."""
+"""The messages that go upstream: which are sent, and where the memories go."""
 
-import re
-from dataclasses import dataclass
-from functools import cached_property
-from hashlib import blake2b
 from typing import Any
 
-from amvl.engine import prompt
-from amvl.errors import InvalidInput
+from amvl.capture import PREAMBLE
 
 Message = dict[str, Any]
 
-PREAMBLE = "Dated notes from earlier conversations follow. Use those that bear on this one."
 _INSTRUCTING = ("system", "developer")
-_BLOCK = re.compile(
-    rf"{prompt.OPENING.strip()}\s*+- \[\d{{4}}-\d\d-\d\d\].*?(?:{prompt.CLOSING}|\Z)", re.DOTALL
-)
-
-
-def digest(*parts: str) -> str:
-    return blake2b("\0".join(parts).encode(), digest_size=12).hexdigest()
-
-
-@dataclass(frozen=True)
-class Turn:
-    role: str
-    text: str
-
-    @cached_property
-    def mark(self) -> str:
-        """Finds the stored turn when a later request repeats it."""
-        return digest(self.role, self.text)
-
-
-def checked(body: object) -> list[Message]:
-    messages = body.get("messages") if isinstance(body, dict) else None
-    if not (isinstance(messages, list) and messages and all(type(m) is dict for m in messages)):
-        raise InvalidInput("the body must be an object whose messages is a list of objects")
-    return messages
-
-
-def spoken(content: object) -> str:
-    """The text of a message, without any block of ours that has come back in it."""
-    if isinstance(content, list):
-        parts = (part.get("text") for part in content if isinstance(part, dict))
-        content = "\n".join(part for part in parts if isinstance(part, str))
-    if not isinstance(content, str):
-        return ""
-    return _BLOCK.sub("", content).replace(PREAMBLE, "").replace("\0", "\ufffd").strip()
-
-
-def turns(messages: list[Message]) -> tuple[list[Turn], list[Turn]]:
-    """What earlier requests have covered, and what the user has said since the last reply."""
-    found: list[Turn] = []
-    covered = 0
-    for message in messages:
-        role = message.get("role")
-        if role in ("user", "assistant") and (text := spoken(message.get("content"))):
-            found.append(Turn(role, text))
-        # A closing message of the assistant's is only the start of the reply, not an earlier one.
-        if role == "assistant" and message is not messages[-1]:
-            covered = len(found)
-    return found[:covered], [turn for turn in found[covered:] if turn.role == "user"]
 
 
 def recent(messages: list[Message], user_turns: int | None) -> list[Message]:

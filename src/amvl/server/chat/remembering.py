@@ -1,114 +1,160 @@
 """Which conversation a request continues, and which of its turns are new.
 
 Clients send the whole chat again each time. Only the user's latest turns and the reply are stored,
-so a turn that was deleted does not come back with the next request.
+each with an id made from its place in the chat. So a retry stores nothing twice, and a turn that
+was deleted does not come back.
 """
 
 import os
-import threading
-from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import cached_property
-from itertools import accumulate, takewhile
+from itertools import takewhile
+from typing import Any
 
-from amvl import limits
-from amvl.engine.options import Where
+from amvl import capture
 from amvl.engine.scope import Scope
+from amvl.errors import NotFound
 from amvl.records import Memory
-from amvl.server.chat.messages import Turn, digest
+from amvl.server.chat import edits
+from amvl.server.chat.attempts import Attempt, Attempts
+from amvl.server.chat.edits import REPEATED, Edits
+from amvl.server.chat.transcript import (
+    AFTER,
+    COMPARED_TURNS,
+    REQUEST,
+    TURN,
+    Said,
+    Transcript,
+    digest,
+    mark_of,
+    stored,
+    unaccounted,
+)
 
-TURN, REQUEST = "chat_turn", "chat_request"
-_COMPARED_TURNS = 6
-_MATCHES = 256
 _RETRY = timedelta(minutes=10)  # Later, the same opening words begin another conversation.
 _EMBEDDED_CHARS = 4000  # A reply does not wait for the vectors of more.
-_LOCKS = [threading.Lock() for _ in range(64)]
 
 
 @dataclass(frozen=True)
-class Asked:
-    conversation: str | None
-    """As the client named it."""
-    earlier: list[Turn]
-    new: list[Turn]
+class Plan:
+    """What to store once the upstream has answered."""
 
-    @cached_property
-    def marks(self) -> list[str]:
-        """The last is this request's, and that of each step of its tool loop.
+    scope: Scope
+    attempt: Attempt
+    request: str
+    turns: list[Said]
+    held: set[str]
+    """The marks of what earlier tries stored."""
+    edits: Edits
+    named: bool
+    first_try: bool
 
-        The others are of requests that it extends, because they got no reply.
-        """
-        turns = [*self.earlier, *self.new]
-        while turns and turns[-1].role != "user":
-            turns.pop()
-        marks = accumulate((turn.mark for turn in turns), digest, initial=self.conversation or "")
-        return [*marks][-min(len(self.new) or 1, _COMPARED_TURNS) :]
+    @property
+    def outdated(self) -> list[str]:
+        """Marks to keep out of the prompt: rejected replies, and wordings being replaced."""
+        return [*self.held, *self.edits.replaced.values()]
+
+    def store(self, reply_text: str) -> None:
+        messages = [
+            self._message(said.turn, said.chain, {AFTER: said.after}) for said in self.turns
+        ]
+        reply = capture.turn({"role": "assistant", "content": reply_text})
+        if reply and mark_of(reply) not in self.held:
+            messages.append(self._message(reply, self.request, {}))
+        if messages:
+            self.scope.add_messages(
+                messages,
+                conversation=self.attempt.conversation,
+                embed_later=sum(len(each["content"]) for each in messages) > _EMBEDDED_CHARS,
+            )
+        self.edits.apply(self.scope)
+        if reply and not self.named:
+            self._note_if_repeated(mark_of(reply))
+
+    def _message(self, turn: capture.Turn, request: str, more: dict[str, str]) -> dict[str, Any]:
+        mark, attempt = mark_of(turn), self.attempt
+        return {
+            "id": digest(request, mark, attempt.salt, attempt.follows.get(request, "")),
+            "role": turn.role,
+            "name": turn.speaker,
+            "content": turn.text,
+            "metadata": {TURN: mark, REQUEST: request, **more},
+        }
+
+    def _note_if_repeated(self, mark: str) -> None:
+        if mark in self.held or mark in self.attempt.replies:
+            where = {REQUEST: self.request, TURN: mark}
+            for memory in stored(self.scope, where, self.attempt.conversation):
+                if not memory.metadata.get(REPEATED):
+                    with suppress(NotFound):
+                        self.scope.update(memory.id, metadata=memory.metadata | {REPEATED: True})
+        self.attempt.replies.add(mark)
 
 
-def unseen(scope: Scope, asked: Asked, shown: Sequence[Turn]) -> Where | None:
-    """A filter that leaves out what the prompt holds already, and replies that were rejected."""
-    tried = _first_tries(scope, asked, asked.conversation, however_old=bool(asked.earlier))
-    marks = [*(turn.mark for turn in shown), *(memory.metadata.get(TURN) for memory in tried)]
-    return {TURN: {"$nin": marks[-limits.FILTER_VALUES :]}} if marks else None
-
-
-def remember(scope: Scope, asked: Asked, reply: Turn | None) -> None:
-    if added := [*asked.new, reply] if reply else [*asked.new]:
-        # A retry may finish together with its first try, and has to see what that stored.
-        with _LOCKS[hash((scope.name, asked.marks[0])) % len(_LOCKS)]:
-            _store(scope, asked, added)
-
-
-def _store(scope: Scope, asked: Asked, added: list[Turn]) -> None:
-    continued = _continued(scope, asked)
-    conversation = asked.conversation or continued
-    for memory in _first_tries(scope, asked, conversation, however_old=continued is not None):
-        conversation = memory.conversation
-        if stored := [turn for turn in added if turn.mark == memory.metadata.get(TURN)]:
-            added.remove(stored[0])
-    conversation = conversation or f"chat-{os.urandom(8).hex()}"
-    scope.add_many(
-        (
-            {
-                "text": turn.text[: limits.TEXT_CHARS],
-                "speaker": turn.role,
-                "conversation": conversation,
-                "metadata": {TURN: turn.mark, REQUEST: asked.marks[-1]},
-            }
-            for turn in added
-        ),
-        embed_later=sum(len(turn.text) for turn in added) > _EMBEDDED_CHARS,
+def plan(scope: Scope, transcript: Transcript, attempts: Attempts) -> Plan:
+    continued = _continued(scope, transcript)
+    conversation = transcript.conversation or continued
+    requests, now = transcript.requests, scope.now()
+    placed = conversation is not None and _has_one_place(scope, transcript, conversation)
+    found = stored(scope, {REQUEST: {"$in": requests}}, conversation)
+    tried = [memory for memory in found if memory.conversation == found[0].conversation]
+    if tried and not placed:
+        lately = continued is not None or now - tried[0].at < _RETRY
+        tried = _unless_gone_on(scope, requests, tried) if lately else []
+    conversation = tried[0].conversation if tried else conversation
+    edited = edits.find(scope, transcript, conversation) if conversation else Edits()
+    fresh = os.urandom(8).hex()
+    attempt = Attempt(conversation or f"chat-{fresh}", "" if placed else fresh, now)
+    with attempts.lock:
+        last = attempts.find(scope.name, requests[-1])
+        known = next(filter(None, (attempts.find(scope.name, r) for r in reversed(requests))), None)
+        if known is not None and _is_same(known, attempt, transcript, found, tried):
+            attempt = replace(known, at=now)
+        attempt.follows = attempt.follows | edited.follows
+        attempts.note(scope.name, requests[-1], attempt)
+    done = {memory.metadata[REQUEST] for memory in tried}
+    turns = [*takewhile(lambda said: said.chain not in done, reversed(transcript.new))][::-1]
+    return Plan(
+        scope,
+        attempt,
+        requests[-1],
+        turns,
+        {str(memory.metadata.get(TURN)) for memory in tried},
+        edited,
+        named=transcript.conversation is not None,
+        first_try=bool(turns) and (last is None or now - last.at >= _RETRY),
     )
 
 
-def _latest(scope: Scope, where: Where | None) -> list[Memory]:
-    found = scope.page(where=where, newest_first=True, limit=_MATCHES).memories
-    return [memory for memory in found if memory.kind == "original" and memory.conversation]
+def _is_same(
+    known: Attempt, now: Attempt, transcript: Transcript, found: list[Memory], tried: list[Memory]
+) -> bool:
+    """Whether `now` is `known` again. With nothing found, that is under way, failed or deleted."""
+    if found:
+        return bool(tried) and known.conversation == now.conversation
+    return transcript.previous is not None or now.at - known.at < _RETRY
 
 
-def _continued(scope: Scope, asked: Asked) -> str | None:
+def _continued(scope: Scope, transcript: Transcript) -> str | None:
     """The conversation that holds most of the earlier turns; of equals, the latest."""
-    if not (wanted := {turn.mark for turn in asked.earlier[-_COMPARED_TURNS:]}):
+    if not (wanted := {said.mark for said in transcript.earlier[-COMPARED_TURNS:]}):
         return None
     held: dict[str | None, set[str]] = {}
-    for memory in _latest(scope, {TURN: {"$in": [*wanted]}}):
+    for memory in stored(scope, {TURN: {"$in": [*wanted]}}):
         held.setdefault(memory.conversation, set()).add(memory.metadata[TURN])
     best = max(held, key=lambda conversation: len(held[conversation]), default=None)
     return best if held and 2 * len(held[best]) >= len(wanted) else None
 
 
-def _first_tries(
-    scope: Scope, asked: Asked, conversation: str | None, *, however_old: bool
-) -> list[Memory]:
-    """What this request stored before, newest first. Nothing if its conversation has gone on."""
-    tried = [
-        memory
-        for memory in _latest(scope, {REQUEST: {"$in": asked.marks}})
-        if conversation in (None, memory.conversation)
-    ]
-    if not tried or not (however_old or scope.now() - tried[0].at < _RETRY):
-        return []
-    own = [memory for memory in tried if memory.conversation == tried[0].conversation]
-    recent = [m for m in _latest(scope, None) if m.conversation == tried[0].conversation]
-    return list(takewhile(lambda m: m.metadata.get(REQUEST) in asked.marks, recent or own))
+def _has_one_place(scope: Scope, transcript: Transcript, conversation: str) -> bool:
+    """Whether these messages can only be a retry if they come again, however much later."""
+    if transcript.complete or (previous := transcript.previous) is None:
+        return transcript.complete
+    return not unaccounted(scope, transcript, conversation, previous)
+
+
+def _unless_gone_on(scope: Scope, requests: list[str], tried: list[Memory]) -> list[Memory]:
+    """What the request stored before, if that is still the end of its conversation."""
+    recent = stored(scope, None, tried[0].conversation) or tried
+    return list(takewhile(lambda memory: memory.metadata.get(REQUEST) in requests, recent))

@@ -1,0 +1,114 @@
+"""The turns of a request, and the marks by which stored turns are found again.
+
+A stored turn has three marks in its metadata: `TURN` is of its own words, `REQUEST` of the chat up
+to the user's turn that it is or answers, and `AFTER`, on a user's turn, of the chat before it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+
+from amvl import capture, limits
+from amvl.engine.options import Where
+from amvl.engine.scope import Scope
+from amvl.records import Listed, Memory
+from amvl.server.chat.messages import Message
+
+TURN, REQUEST, AFTER = "chat_turn", "chat_request", "chat_after"
+COMPARED_TURNS = 6
+MATCHES = 256
+
+
+def digest(*parts: str) -> str:
+    return blake2b("\0".join(parts).encode(), digest_size=12).hexdigest()
+
+
+def mark_of(turn: capture.Turn) -> str:
+    # A reply has no name, though a client may send it back with one.
+    named = turn.role == "user" and turn.speaker != turn.role
+    return digest(turn.role, turn.text, *[turn.speaker] * named)
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    turn: capture.Turn
+    mark: str
+    after: str
+    chain: str
+    """The mark of the chat up to and including this turn."""
+
+
+@dataclass(frozen=True)
+class Transcript:
+    conversation: str | None
+    """As the client named it."""
+    complete: bool
+    """The client is known to send every conversation from its start."""
+    earlier: list[Said]
+    """What earlier requests have covered."""
+    new: list[Said]
+    """What the user has said since the last reply."""
+
+    @property
+    def said(self) -> list[Said]:
+        return [*self.earlier, *self.new]
+
+    @property
+    def previous(self) -> Said | None:
+        """The last of the user's turns that has been answered."""
+        return next((said for said in reversed(self.earlier) if said.turn.role == "user"), None)
+
+    @property
+    def requests(self) -> list[str]:
+        """The last is this request's mark, and that of each step of its tool loop.
+
+        The others are of requests that it may extend, because they got no reply.
+        """
+        if self.new:
+            return [said.chain for said in self.new[-MATCHES:]]
+        return [self.previous.chain if self.previous else self.conversation or ""]
+
+
+def read(messages: Sequence[Message], conversation: str | None, *, complete: bool) -> Transcript:
+    # A closing message of the assistant's is only the start of the reply, not an earlier one.
+    replies = (at for at, m in enumerate(messages[:-1]) if m.get("role") == "assistant")
+    last_reply = max(replies, default=-1)
+    earlier: list[Said] = []
+    new: list[Said] = []
+    chain = conversation or ""
+    for at, message in enumerate(messages):
+        if (turn := capture.turn(message)) and (at <= last_reply or turn.role == "user"):
+            mark = mark_of(turn)
+            said = Said(turn, mark, chain, digest(chain, mark))
+            (earlier if at <= last_reply else new).append(said)
+            chain = said.chain
+    return Transcript(conversation, complete, earlier, new)
+
+
+def stored(
+    scope: Scope,
+    where: Where | None,
+    conversation: str | None = None,
+    *,
+    state: Listed | None = "current",
+) -> list[Memory]:
+    """The latest turns that match, newest first."""
+    page = scope.page(
+        where=where, state=state, newest_first=True, limit=MATCHES, max_chars=limits.REPLY_CHARS
+    )
+    return [
+        memory
+        for memory in page.memories
+        if memory.kind == "original"
+        and memory.conversation
+        and conversation in (None, memory.conversation)
+    ]
+
+
+def unaccounted(scope: Scope, transcript: Transcript, conversation: str, said: Said) -> int | None:
+    """How many more times the conversation holds this turn than the request. None if it has none.
+
+    With more, a client that sends only recent messages could be at any of those places.
+    """
+    held = len(stored(scope, {TURN: said.mark}, conversation))
+    return max(0, held - sum(s.mark == said.mark for s in transcript.said)) if held else None
