@@ -96,8 +96,8 @@ class _Turnstile(asyncio.Lock):
     """The owner's last search was not instant after all, as when its hits are huge."""
 
     def timed(self, work: Callable[[], T]) -> T:
-        started = time.perf_counter()
+        started = time.thread_time()
         try:
             return work()
         finally:
-            self.slow = time.perf_counter() - started > _INSTANT_SECONDS
+            self.slow = time.thread_time() - started > _INSTANT_SECONDS
