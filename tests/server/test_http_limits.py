@@ -11,7 +11,7 @@ from support import WordEmbedder
 
 from amvl import arguments, limits
 from amvl.mcp.tools import TOOLS
-from amvl.server import bodies, lanes
+from amvl.server import bodies, delivery, lanes
 from amvl.server.refusals import Refusal
 
 CROWD = 48
@@ -210,3 +210,8 @@ def test_mcp_refuses_a_foreign_origin(served):
     rebound = {"Origin": "http://example.com:8750", "Host": "example.com:8750"}
     assert mcp_call(served, {"query": "tea"}, **rebound).status_code == 403
     assert mcp_call(served, {"query": "tea"}, Host="example.com").status_code == 200
+
+
+def test_the_limits_that_tests_scale_down_are_as_stated():
+    assert (limits.REPLY_CHARS, delivery.UNREAD_BYTES) == (8_000_000, 128 * 2**20)
+    assert (bodies._BODY_SECONDS, delivery._REPLY_SECONDS, lanes.BULK_WAIT_SECONDS) == (60, 60, 120)

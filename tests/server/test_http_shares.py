@@ -244,3 +244,18 @@ def test_counting_sees_through_strings(monkeypatch):
         bodies.weight(body, 20)
         with pytest.raises(Refusal, match="19 values"):
             bodies.weight(body, 19)
+
+
+def test_others_write_between_the_parts_of_a_batch(serve, open_store):
+    embedder = Slow()
+    served = serve(open_store(embedder=embedder))
+    items = [f"note {n}" for n in range(500)] + ["slowly"]
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            batch = pool.submit(served.http.post, BATCH, json={"items": items})
+            until(lambda: embedder.held)
+            assert served.http.post("/v1/memories", json={"text": "tea"}).status_code == 200
+            assert served.http.get("/v1/stats").json()["count"] == 501
+        finally:
+            embedder.released.set()
+    assert len(batch.result().json()["ids"]) == 501
