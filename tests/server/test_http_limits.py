@@ -145,7 +145,7 @@ def test_a_body_is_counted_before_it_is_parsed(name, stated, body, monkeypatch):
 
 
 @pytest.mark.sqlite_only
-def test_too_many_values_are_refused_on_every_kind_of_route(served):
+def test_every_kind_of_route_counts_values(served):
     zeros = b'{"items": [' + b"0," * limits.BODY_VALUES + b"0]}"
     for path in ("/v1/memories/batch", "/v1/chat/completions"):
         assert served.http.post(path, content=zeros).status_code == 413

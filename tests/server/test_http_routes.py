@@ -149,6 +149,7 @@ def test_bad_input_is_refused_clearly(served):
         ("memories/batch", '{"items": ["fine", {"text": "a", "importance": 2}]}', "importance"),
         ("recall", '{"query": "a", "where": {"n": NaN}}', "NaN"),
         ("recall", '{"query": "a", "k": "3"}', "k"),
+        ("recall", '{"query": "a", "vector": [1]}', "64 numbers"),
         ("recall", '{"query": "a", "scope": "a", "scopes": ["a"]}', "not both"),
         ("delete_where", '{"where": {}}', "filter"),
         ("erase", '{"scope": ""}', "empty"),

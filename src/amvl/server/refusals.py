@@ -27,7 +27,13 @@ _HEADERS = {
     429: {"Retry-After": "1"},
     503: {"Retry-After": "1"},
 }
-_STATUSES = {errors.InvalidInput: 400, Forbidden: 403, errors.NotFound: 404, errors.Conflict: 409}
+_STATUSES = {
+    errors.InvalidInput: 400,
+    Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.Erased: 409,
+}
 
 
 @dataclass
@@ -51,6 +57,7 @@ class Refusal(errors.Error):
 
 def response(error: errors.Error) -> Response:
     # Whatever else fails is the store or the embedder, and may work later.
-    status = error.status if isinstance(error, Refusal) else _STATUSES.get(type(error), 503)
+    known = (status for kind, status in _STATUSES.items() if isinstance(error, kind))
+    status = error.status if isinstance(error, Refusal) else next(known, 503)
     body = to_json(ErrorReply(Problem(str(error), _KINDS.get(status, "error"))))
     return Response(body, status, _HEADERS.get(status), "application/json")
