@@ -40,17 +40,6 @@ export async function call(method, path, { query = {}, body, key = savedKey() } 
     throw new Error("That key was not accepted. Check it for typing errors, or make a new one.");
   }
   const reply = await response.json().catch(() => null);
-  throw new Error(reply?.error?.message ?? `The server answered ${response.status}.`);
-}
-
-/** Makes a `show(reply, done, failed)` that drops any reply overtaken by a later request. */
-export function latestOnly() {
-  let latest;
-  return (reply, done, failed) => {
-    latest = reply;
-    return Promise.resolve(reply).then(
-      (value) => latest === reply && done(value),
-      (error) => latest === reply && failed(error),
-    );
-  };
+  const message = reply?.error?.message ?? `The server answered ${response.status}.`;
+  throw Object.assign(new Error(message), { status: response.status });
 }

@@ -1,67 +1,63 @@
 // A scope's memories, a page at a time, newest first.
 
-import { call, latestOnly } from "./api.js";
-import { byId, empty, failure, options } from "./dom.js";
-import { memoryRow, redraw, STATES, TIERS } from "./memory.js";
+import { call } from "./api.js";
+import { byId, empty, options } from "./dom.js";
+import { memoryRow, STATES, TIERS } from "./memory.js";
+import { panel } from "./panel.js";
 import { on, state } from "./state.js";
+import { go, view } from "./view.js";
 
 const PAGE = 25;
-const show = latestOnly();
-let cursors = [null]; // Of each page up to this one: the server only pages one way.
-let next = null;
+
+/** The cursor of each page after the first, up to this one: the server only pages one way. */
+const trail = () => (view.cursors ? view.cursors.split("_") : []);
+const turnTo = (cursors, how) => go({ cursors: cursors.join("_") }, how);
 
 function nothing() {
-  if (byId("tier").value !== "all" || !["current", "all"].includes(byId("state").value)) {
+  if (view.tier !== "all" || !["current", "all"].includes(view.state)) {
     return empty("No memories match", "Try another tier or state.");
   }
   const advice = state.write ? "Add one, or let an agent store some." : "They appear once an agent stores some.";
   return empty("No memories in this scope yet", advice);
 }
 
-function drawPager(cursor) {
-  next = cursor;
-  byId("newer").disabled = cursors.length === 1;
-  byId("older").disabled = next === null;
-  byId("page").textContent = `Page ${cursors.length}`;
+/** Not `disabled`, which would take the focus from someone who is paging by keyboard. */
+function point(id, cursors) {
+  byId(id).ariaDisabled = String(!cursors);
+  byId(id).onclick = cursors ? () => turnTo(cursors) : null;
 }
 
-function draw({ memories, cursor }) {
-  if (!memories.length && cursor === null && cursors.length > 1) return turnTo(cursors.slice(0, -1));
-  redraw(byId("memories"), ...(memories.length ? memories.map((each) => memoryRow(each)) : [nothing()]));
-  drawPager(cursor);
+async function read(query) {
+  const page = (limit, cursor) =>
+    call("GET", "/v1/memories", { query: { ...query, newest_first: true, limit, cursor } });
+  const { memories, cursor } = await page(PAGE, query.cursor);
+  // A page that is full, in rows or in bytes, has a cursor even if nothing follows it.
+  const hasOlder = cursor !== null && (await page(1, cursor)).memories.length > 0;
+  return { memories, older: hasOlder && cursor };
 }
 
-function load() {
-  if (byId("browse").hidden) return;
-  const tier = byId("tier").value;
-  const query = {
-    scope: state.scope,
-    tier: tier === "all" ? null : tier,
-    state: byId("state").value,
-    newest_first: true,
-    limit: PAGE,
-    cursor: cursors.at(-1),
-  };
-  show(call("GET", "/v1/memories", { query }), draw, (error) => {
-    byId("memories").replaceChildren(failure(error));
-    drawPager(null);
-  });
-}
-
-function turnTo(trail) {
-  cursors = trail;
-  next = null;
-  load();
+function draw({ memories, older }) {
+  if (!memories.length && trail().length) {
+    queueMicrotask(() => turnTo(trail().slice(0, -1), { replace: true })); // Its last row has gone.
+  }
+  point("older", older && [...trail(), older]);
+  return memories.length ? memories.map((each) => memoryRow(each)) : nothing();
 }
 
 export function startBrowse() {
-  const restart = () => turnTo([null]);
+  const load = panel(byId("memories"), { read, draw });
   byId("tier").append(...options(["all", ...TIERS]));
   byId("state").append(...options(["current", ...STATES, "all"]));
-  byId("tier").onchange = byId("state").onchange = restart;
-  byId("older").onclick = () => next !== null && turnTo([...cursors, next]);
-  byId("newer").onclick = () => cursors.length > 1 && turnTo(cursors.slice(0, -1));
-  on("scope", restart);
-  on("change", load);
-  on("show:browse", load);
+  for (const name of ["tier", "state"]) {
+    byId(name).onchange = () => go({ [name]: byId(name).value, cursors: "" });
+  }
+  on(["view", "change"], () => {
+    if (view.tab !== "browse") return;
+    for (const name of ["tier", "state"]) byId(name).value = view[name];
+    byId("page").textContent = `Page ${trail().length + 1}`;
+    point("newer", trail().length && trail().slice(0, -1));
+    point("older", null);
+    const tier = view.tier === "all" ? null : view.tier;
+    load({ scope: view.scope, tier, state: view.state, cursor: trail().at(-1) });
+  });
 }

@@ -18,8 +18,6 @@ export const options = (values) => values.map((value) => new Option(value));
 
 export const empty = (title, advice) => el("p.empty", {}, el("strong", {}, title), advice);
 
-export const failure = (error) => el("p.empty", { role: "alert" }, el("span.error", {}, error.message));
-
 export function segment(share, tone = "") {
   const node = el("span", { className: tone });
   node.style.width = `${Math.min(1, share || 0) * 100}%`;
@@ -37,10 +35,29 @@ export function figures(pairs) {
   return el("dl.figures", {}, pairs.map(figure));
 }
 
+/** Turns a fieldset off until `work` ends, and says why on the button that started it. */
+export async function whileBusy(controls, pressed, label, work) {
+  const [focused, usual] = [document.activeElement, pressed.textContent];
+  controls.disabled = true;
+  pressed.textContent = label;
+  try {
+    return await work();
+  } finally {
+    controls.disabled = false;
+    pressed.textContent = usual;
+    focused.focus({ preventScroll: true });
+  }
+}
+
 let toastTimer;
+
+const clearToast = () => byId("toast").replaceChildren();
 
 export function toast(message) {
   byId("toast").textContent = message;
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => byId("toast").replaceChildren(), 4000);
+  toastTimer = setTimeout(clearToast, 6000);
 }
+
+// An old "Saved" must not be taken for the outcome of the next thing done.
+for (const name of ["click", "input"]) addEventListener(name, clearToast, { capture: true });

@@ -2,7 +2,7 @@
 
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
-export const count = (number) => number.toLocaleString("en");
+export const count = (number) => number.toLocaleString("en", { maximumFractionDigits: 6 });
 export const compact = (number) => short.format(number);
 export const plural = (number, one, many) => `${count(number)} ${number === 1 ? one : many}`;
 export const ms = (number) => `${number.toFixed(number < 10 ? 2 : 0)} ms`;

@@ -8,15 +8,22 @@ import { startOverview } from "./overview.js";
 import { startPolicy } from "./policy.js";
 import { startScopes } from "./scopes.js";
 import { startSearch } from "./search.js";
-import { announce, state } from "./state.js";
+import { on, state } from "./state.js";
+import { go, startView, view } from "./view.js";
 
-function show(view) {
-  for (const tab of document.querySelectorAll("[data-view]")) {
-    const chosen = tab.dataset.view === view;
+const tabs = document.querySelectorAll("[data-tab]");
+
+function showTab() {
+  for (const tab of tabs) {
+    const chosen = tab.dataset.tab === view.tab;
     tab.setAttribute("aria-current", chosen);
-    byId(tab.dataset.view).hidden = !chosen;
+    byId(tab.dataset.tab).hidden = !chosen;
   }
-  announce(`show:${view}`);
+}
+
+function leave() {
+  history.replaceState(null, "", location.pathname); // The next key starts afresh.
+  signOut();
 }
 
 function start({ scopes, whole_store, read_only }) {
@@ -24,18 +31,17 @@ function start({ scopes, whole_store, read_only }) {
   for (const node of document.querySelectorAll("[data-needs]")) {
     node.hidden = !state[node.dataset.needs];
   }
-  for (const tab of document.querySelectorAll("[data-view]")) {
-    tab.onclick = () => show(tab.dataset.view);
-  }
+  for (const tab of tabs) tab.onclick = () => go({ tab: tab.dataset.tab });
   byId("read-only").hidden = state.write;
-  byId("sign-out").onclick = () => signOut();
+  byId("sign-out").onclick = leave;
   byId("add").onclick = addMemory;
+  on("view", showTab);
   startScopes();
-  startOverview();
   startSearch();
   startBrowse();
   startPolicy();
-  show("search");
+  startView();
+  startOverview();
   byId("sign-in").remove();
   byId("app").hidden = false;
   byId("query").focus();
@@ -65,5 +71,12 @@ byId("sign-in").onsubmit = (event) => {
   signIn(byId("key").value.trim());
 };
 
-if (savedKey()) signIn(savedKey());
-else askForKey(takeSignOutReason());
+// The browser asks before a reload takes a draft. Signing out does not wait for that.
+addEventListener("beforeunload", (event) => savedKey() && document.querySelector(".unsaved") && event.preventDefault());
+
+if (savedKey()) {
+  byId("starting").hidden = false;
+  signIn(savedKey()).then(() => byId("starting").remove());
+} else {
+  askForKey(takeSignOutReason());
+}

@@ -1,20 +1,23 @@
 // One memory, and what can be done to it.
 
-import { call } from "./api.js";
-import { ask, closer, openDialog } from "./dialogs.js";
+import { deleteMemory } from "./deletion.js";
+import { closer, openDialog } from "./dialogs.js";
 import { button, el, toast } from "./dom.js";
-import { editMemory, pathOf, write } from "./editor.js";
+import { editMemory } from "./editor.js";
 import { moment, plural } from "./format.js";
+import { panel } from "./panel.js";
+import { done, isEditable, readHistory, update } from "./records.js";
 import { state } from "./state.js";
-import { clamped, opening } from "./text.js";
+import { clamped } from "./text.js";
 
 export const TIERS = ["hot", "warm", "cold"];
-export const STATES = ["active", "summarised", "superseded", "expired"];
+export const STATES = ["active", "summarised", "scheduled", "superseded", "expired"];
 
 const badge = (name) => el("span", { className: `badge ${name}` }, name);
 const fact = (text) => el("bdi", {}, text);
+const edited = (memory) => memory.edited_at && `edited ${moment(memory.edited_at)}`;
 
-function facts(memory) {
+function facts(memory, dates = [moment(memory.at), edited(memory)]) {
   return [
     badge(memory.state === "active" ? memory.tier : memory.state),
     memory.kind !== "original" && badge(memory.kind),
@@ -22,7 +25,7 @@ function facts(memory) {
     memory.key && fact(`key: ${memory.key}`),
     memory.speaker && fact(`by ${memory.speaker}`),
     fact(`value ${memory.value.toFixed(2)}`),
-    fact(moment(memory.at)),
+    ...dates.filter(Boolean).map(fact),
   ];
 }
 
@@ -39,35 +42,25 @@ function details(memory) {
   return el("details.facts", {}, el("summary", {}, "Details"), list);
 }
 
-async function showHistory(memory) {
-  const { memories } = await call("GET", `${pathOf(memory)}/history`, { query: { scope: memory.scope } });
-  const form = (each) =>
-    el("article.memory", {}, clamped(each.text), el("div.row.facts", {}, facts(each)), details(each));
-  openDialog(
-    "History",
-    el("p.muted", {}, memories.length > 1 ? "Newest first." : "This memory has not been changed."),
-    el("div.list", {}, memories.reverse().map(form)),
-    el("div.row.end", {}, closer("Close")),
-  );
+function showHistory(memory) {
+  function form(each) {
+    const footer = el("div.row.facts", {}, facts(each, [edited(each) ?? moment(each.at)]));
+    return el("article.memory", {}, clamped(each.text), footer, details(each));
+  }
+
+  const draw = (forms) => [
+    el("p.muted", {}, forms.length > 1 ? "Newest first." : "This memory has not been changed."),
+    el("div.list", {}, forms.reverse().map(form)),
+  ];
+  // Focus starts here rather than on Close, which a long history would push out of sight.
+  const content = el("div", { tabIndex: -1, autofocus: true });
+  openDialog("History", content, el("div.row.end", {}, closer("Close")));
+  panel(content, { read: () => readHistory(memory), draw })();
 }
 
-function togglePin(memory) {
-  const body = { scope: memory.scope, pinned: !memory.pinned };
-  return write(body.pinned ? "Pinned" : "Unpinned", "PATCH", pathOf(memory), { body });
-}
-
-function confirmDelete(memory) {
-  const reach = memory.state === "superseded" ? "Its key's other versions stay." : "Its history is erased too.";
-  ask({
-    title: "Delete this memory?",
-    content: [
-      el("p.text", { dir: "auto" }, opening(memory.text)),
-      el("p.muted", {}, `${reach} This cannot be undone.`),
-    ],
-    verb: "Delete",
-    destructive: true,
-    action: () => write("Deleted", "DELETE", pathOf(memory), { query: { scope: memory.scope } }),
-  });
+async function togglePin(memory) {
+  await update(memory, { pinned: !memory.pinned });
+  done(memory.pinned ? "Unpinned" : "Pinned");
 }
 
 function actions(memory) {
@@ -77,25 +70,18 @@ function actions(memory) {
     node.dataset.focus = `${name} ${memory.id}`;
     return node;
   };
-  const editable = state.write && ["active", "summarised"].includes(memory.state);
+  const editable = state.write && isEditable(memory);
   return el(
     "div.actions",
     {},
     editable && action("Pin", togglePin, memory.pinned ? "Unpin" : "Pin"),
     editable && action("Edit", editMemory),
     action("History", showHistory),
-    state.write && action("Delete", confirmDelete),
+    state.write && action("Delete", deleteMemory),
   );
 }
 
 export function memoryRow(memory, preview) {
   const footer = el("div.row.facts", {}, facts(memory), actions(memory));
   return el("article.memory", {}, clamped(memory.text, preview), footer);
-}
-
-/** Replaces a list without sending a keyboard user back to the top of the page. */
-export function redraw(container, ...rows) {
-  const focused = document.activeElement?.dataset.focus;
-  container.replaceChildren(...rows);
-  if (focused) container.querySelector(`[data-focus="${CSS.escape(focused)}"]`)?.focus();
 }

@@ -1,16 +1,17 @@
 // The live panels: tiers, latency and mean work.
 
-import { call, latestOnly } from "./api.js";
+import { call } from "./api.js";
 import { byId, el, empty, figures, segment } from "./dom.js";
 import { count, ms, plural } from "./format.js";
 import { TIERS } from "./memory.js";
+import { panel } from "./panel.js";
 import { on, state } from "./state.js";
+import { view } from "./view.js";
 import { narrowing, workMeters } from "./work.js";
 
 const POLL_MS = 2000;
 const SAMPLES = 60;
 const samples = [];
-const showStats = latestOnly();
 
 const complain = (error) => (byId("offline").textContent = `These figures are out of date: ${error.message}`);
 
@@ -18,12 +19,12 @@ function drawTiers(stats) {
   const filled = TIERS.filter((tier) => stats[tier]);
   const rest = `${count(stats.pinned)} pinned · ${count(stats.past)} past · ${count(stats.pending_vectors)} pending vectors`;
   byId("offline").textContent = "";
-  byId("tiers").replaceChildren(
+  return [
     el("p.muted", {}, el("strong.total", {}, count(stats.count)), stats.count === 1 ? " memory" : " memories"),
     el("div.bar", {}, filled.map((tier) => segment(stats[tier] / stats.count, tier))),
     figures(TIERS.map((tier) => [tier, count(stats[tier])])),
     el("p.muted.small", {}, rest),
-  );
+  ];
 }
 
 function svg(tag, attributes, ...children) {
@@ -45,39 +46,44 @@ function sparkline(values) {
   );
 }
 
-function drawActivity(activity) {
+function drawLatency(activity) {
   if (!activity.searches) {
     samples.length = 0;
-    byId("latency").replaceChildren(empty("No recent searches", "Run one below, or from an agent."));
-    byId("mean-work").replaceChildren(empty("Nothing scanned yet", "Every search stops at a fixed budget."));
-    return;
+    return empty("No recent searches", "Run one below, or from an agent.");
   }
   if (samples.push(activity.ms.p95) > SAMPLES) samples.shift();
   const traffic = `${plural(activity.searches, "search", "searches")}, ${activity.per_second.toFixed(2)} a second`;
-  byId("latency").replaceChildren(
+  return [
     figures(Object.entries(activity.ms).map(([name, taken]) => [name, ms(taken)])),
     sparkline(samples),
     el("p.muted.small", {}, `p95 over time · ${traffic}`),
-  );
-  const { mean_work: mean, latest } = activity;
-  byId("mean-work").replaceChildren(workMeters(mean, latest.budget), ...narrowing(latest));
+  ];
 }
 
-const loadTiers = () =>
-  showStats(call("GET", "/v1/stats", { query: { scope: state.scope } }), drawTiers, complain);
+function drawMeanWork({ searches, mean_work: mean, latest }) {
+  if (!searches) return empty("Nothing scanned yet", "Every search stops at a fixed budget.");
+  return [workMeters(mean, latest.budget), ...narrowing(latest)];
+}
 
-async function refresh() {
-  await loadTiers();
-  if (state.wholeStore) await call("GET", "/v1/activity").then(drawActivity, complain);
+const live = (id, read, draw) => panel(byId(id), { read, draw, outdated: complain });
+
+let activity; // One request serves two panels.
+const tiers = live("tiers", (query) => call("GET", "/v1/stats", { query }), drawTiers);
+const latency = live("latency", () => activity, drawLatency);
+const meanWork = live("mean-work", () => activity, drawMeanWork);
+const loadTiers = () => tiers({ scope: view.scope });
+
+function loadActivity() {
+  activity = call("GET", "/v1/activity");
+  return Promise.all([latency(), meanWork()]);
 }
 
 async function poll() {
-  if (!document.hidden) await refresh();
+  if (!document.hidden) await Promise.all([loadTiers(), state.wholeStore && loadActivity()]);
   setTimeout(poll, POLL_MS);
 }
 
 export function startOverview() {
-  on("scope", loadTiers);
-  on("change", loadTiers);
+  on(["view", "change"], loadTiers);
   poll();
 }

@@ -1,5 +1,7 @@
 // What the policy's fields and presets mean. A field that is not listed appears under "Other".
 
+import { plural } from "./format.js";
+
 export const GROUPS = {
   "First value": {
     initial_value: "Of a memory with no importance",
@@ -69,18 +71,16 @@ export const GROUPS = {
 export const CHOICES = { reach: ["all", "sample", "hot"], summaries: ["off", "extractive", "abstractive"] };
 
 export const DELETING_FIELDS = {
-  evict_below: (value) => `Cold memories whose value is below ${value} will be deleted.`,
+  evict_below: (value) => `From now on, a cold memory is deleted once its value falls below ${value}.`,
   ttl_days: (days) =>
-    `Expired memories will be deleted, and new ones will expire after ${days} days unless pinned.`,
+    `From now on, expired memories are deleted, ` +
+    `and new ones expire after ${plural(days, "day", "days")} unless pinned.`,
 };
 
 export const PRESETS = {
-  default: { does: "Searches every tier, within the budget." },
-  exhaustive: { does: "Searches every cell and posting, however long that takes." },
-  paper: {
-    does: "Searches an uncapped hot tier and a sample of warm.",
-    deletes: DELETING_FIELDS.evict_below(0.2),
-  },
-  lru: { does: "Searches only the 1,024 most recently used memories." },
-  ttl: { does: "Searches every cell and posting.", deletes: DELETING_FIELDS.ttl_days(30) },
+  default: "Searches every tier, within the budget.",
+  exhaustive: "Searches every cell and posting, however long that takes.",
+  paper: "Searches an uncapped hot tier and a sample of warm.",
+  lru: "Searches only the 1,024 most recently used memories.",
+  ttl: "Searches every cell and posting.",
 };

@@ -1,120 +1,138 @@
-// The policy's form, built from whichever fields the server has.
+// The policy's form. A change is checked first, then confirmed if it can delete, then saved.
 
 import { call } from "./api.js";
 import { ask } from "./dialogs.js";
-import { button, byId, el } from "./dom.js";
+import { button, byId, el, whileBusy } from "./dom.js";
 import { plural } from "./format.js";
-import { CHOICES, DELETING_FIELDS, GROUPS, PRESETS } from "./policy-help.js";
-import { announce, on, state } from "./state.js";
+import { panel } from "./panel.js";
+import { cards, markFault, readField } from "./policy-fields.js";
+import { DELETING_FIELDS, PRESETS } from "./policy-help.js";
+import { done } from "./records.js";
+import { on, state } from "./state.js";
+import { view } from "./view.js";
 
+const form = byId("policy-form");
+const load = panel(byId("policy-fields"), { read, draw, outdated: complain });
 let saved = {};
-const inputs = new Map();
+let presets = {};
 
-function control(name, value) {
-  if (typeof value === "boolean") return el("input", { type: "checkbox", defaultChecked: value });
-  if (name in CHOICES) {
-    const choices = [...new Set([...CHOICES[name], value])];
-    return el("select", {}, choices.map((each) => new Option(each, each, each === value, each === value)));
-  }
-  const inputMode = typeof value === "number" ? "decimal" : "text";
-  return el("input", { defaultValue: value ?? "", placeholder: "none", inputMode, autocomplete: "off" });
-}
+const inputs = () => [...form.querySelectorAll("[name]")];
 
-/** A null says nothing of its field's type, so what is not a number goes as typed for the server to judge. */
-function read(name, input) {
-  if (input.type === "checkbox") return input.checked;
-  const typed = input.value.trim();
-  if (typed === "") return null;
-  return typeof saved[name] !== "string" && Number.isFinite(Number(typed)) ? Number(typed) : typed;
-}
+/** Each box that differs from the saved policy, with its `value` or its `fault`. */
+const edits = () =>
+  inputs()
+    .map((input) => ({ input, ...readField(input, presets.default[input.name]) }))
+    .filter(({ input, value }) => value !== saved[input.name]);
 
-function edits() {
-  const values = [...inputs].map(([name, input]) => [name, read(name, input)]);
-  return Object.fromEntries(values.filter(([name, value]) => value !== saved[name]));
+function complain({ message }) {
+  byId("policy-error").textContent = message;
 }
 
 function markEdits() {
-  const changes = edits();
-  const number = Object.keys(changes).length;
-  for (const [name, input] of inputs) input.classList.toggle("changed", name in changes);
-  byId("policy-save").disabled = !number;
-  byId("policy-status").textContent = number ? plural(number, "unsaved change", "unsaved changes") : "";
+  const edited = edits().map(({ input }) => input);
+  for (const input of inputs()) input.classList.toggle("unsaved", edited.includes(input));
+  byId("policy-save").disabled = !edited.length;
+  byId("policy-status").textContent = edited.length ? plural(edited.length, "unsaved change", "unsaved changes") : "";
   byId("policy-error").textContent = "";
 }
 
-function field([name, help]) {
-  const input = Object.assign(control(name, saved[name]), { name, disabled: !state.write });
-  inputs.set(name, input);
-  const label = el("span", {}, el("code", {}, name), el("span.muted.small", {}, help));
-  return el("label.field", {}, label, input);
+function read() {
+  return Promise.all([call("GET", "/v1/policy"), call("GET", "/v1/policy/presets")]);
 }
 
-function draw(policy) {
-  saved = policy;
-  inputs.clear();
-  const known = Object.assign({}, ...Object.values(GROUPS));
-  const others = Object.keys(policy).filter((name) => !(name in known));
-  const groups = { ...GROUPS, Other: Object.fromEntries(others.map((name) => [name, ""])) };
-  const cards = Object.entries(groups).flatMap(([title, help]) => {
-    const fields = Object.entries(help).filter(([name]) => name in policy);
-    return fields.length ? el("div.card.stack", {}, el("h3", {}, title), fields.map(field)) : [];
-  });
-  byId("policy-fields").replaceChildren(...cards);
-  markEdits();
+function draw(reply) {
+  if (edits().length) return null; // A refresh must not take what is being typed.
+  [saved, presets] = reply;
+  byId("policy-error").textContent = "";
+  drawPresets();
+  return cards(saved, presets.default);
+}
+
+function drawPresets() {
+  const inUse = Object.keys(presets).find((name) => Object.keys(saved).every((f) => saved[f] === presets[name][f]));
+  const choice = (name) =>
+    Object.assign(button(name, ({ target }) => propose({ preset: name }, target)), {
+      title: PRESETS[name] ?? "",
+      ariaPressed: String(name === inUse),
+      disabled: !state.write,
+    });
+  const note = el("span.muted", {}, inUse ? `In use: ${inUse}` : "In use: your own settings");
+  byId("presets").replaceChildren("Presets", ...Object.keys(presets).map(choice), note);
 }
 
 async function save(body) {
-  draw(await call("PATCH", "/v1/policy", { body }));
-  byId("policy-status").textContent = "Saved";
-  announce("change");
+  saved = await call("PATCH", "/v1/policy", { body });
+  byId("policy-fields").replaceChildren(...cards(saved, presets.default));
+  drawPresets();
+  markEdits();
+  done("Policy saved"); // Which reads it again, and so drops any older reading still on its way.
 }
 
-const warning = (what) => el("p.error", {}, `${what} This applies to every scope, and cannot be undone.`);
-
-async function submit() {
-  const changes = edits();
-  const current = await call("GET", "/v1/policy"); // Someone may have changed it since it was drawn.
-  const deleting = Object.keys(DELETING_FIELDS).filter((name) => changes[name] != null);
+/** What saving `body` would delete, now and later. `policy` and `deletes` are its preview. */
+function warnings(body, { policy, deletes }) {
   // With eviction on, nearly every setting bears on what is deleted.
-  if (current.evict_below != null && !("evict_below" in changes)) deleting.push("evict_below");
-  if (!deleting.length) return save({ changes });
+  const applies = (name) => body.preset || name in body.changes || name === "evict_below" || deletes > 0;
+  const rules = Object.keys(DELETING_FIELDS).filter((name) => policy[name] !== null && applies(name));
+  if (!rules.length && !deletes) return [];
+  const now = deletes ? `It deletes ${plural(deletes, "memory", "memories")} now.` : "It deletes no memories now.";
+  return [
+    el("p", { className: deletes ? "error" : "" }, el("strong", {}, now)),
+    ...rules.map((name) => el("p", {}, DELETING_FIELDS[name](policy[name]))),
+    el("p.muted", {}, "This applies to every scope, and a deletion cannot be undone."),
+  ];
+}
+
+async function check(body) {
+  const losses = warnings(body, await call("POST", "/v1/policy/preview", { body }));
+  if (!body.preset && !losses.length) return save(body);
+  const replaces = `It replaces every setting${edits().length ? ", and your unsaved changes" : ""}.`;
+  const verb = body.preset ? "Apply" : "Save";
   ask({
-    title: "This change deletes memories",
-    content: deleting.map((name) => warning(DELETING_FIELDS[name](changes[name] ?? current[name]))),
-    verb: "Save and allow deletion",
-    destructive: true,
-    action: () => save({ changes }),
+    title: body.preset ? `Use the ${body.preset} preset?` : "This change deletes memories",
+    content: [body.preset && el("p", {}, `${PRESETS[body.preset] ?? ""} ${replaces}`), ...losses],
+    verb: losses.length ? `${verb} and allow deletion` : verb,
+    destructive: losses.length > 0,
+    action: () => save(body),
   });
 }
 
-function presetButton([preset, { does, deletes }]) {
-  const confirm = () =>
-    ask({
-      title: `Use the ${preset} preset?`,
-      content: [el("p", {}, `${does} It replaces every setting.`), deletes && warning(deletes)].filter(Boolean),
-      verb: deletes ? "Apply and allow deletion" : "Apply",
-      destructive: Boolean(deletes),
-      action: () => save({ preset }),
-    });
-  return Object.assign(button(preset, confirm), { title: does });
+/** Puts each fault under its box, and goes to the first. */
+function refuse(faults) {
+  for (const { input, fault } of faults) markFault(input, fault);
+  complain({ message: `Not saved. Check ${faults.map(({ input }) => input.name).join(", ")}.` });
+  faults[0].input.focus();
+  faults[0].input.scrollIntoView({ block: "center" });
 }
 
-function load() {
-  if (Object.keys(edits()).length) return;
-  call("GET", "/v1/policy").then(draw, (error) => {
-    inputs.clear();
-    byId("policy-fields").replaceChildren(el("p.error", { role: "alert" }, error.message));
-  });
+async function propose(body, pressed) {
+  try {
+    await whileBusy(byId("policy-controls"), pressed, "Checking…", () => check(body));
+  } catch ({ message, status }) {
+    // A refusal names the settings that it is about, and may end with a Python type.
+    const named = status === 400 ? edits().filter(({ input }) => message.split(/\W+/).includes(input.name)) : [];
+    if (named.length) refuse(named.map(({ input }) => ({ input, fault: message.replace(/, not \w+$/, "") })));
+    else complain({ message: `Not saved. ${message}` });
+  }
+}
+
+function submit(event) {
+  event.preventDefault();
+  for (const input of inputs()) markFault(input);
+  const faults = edits().filter(({ fault }) => fault);
+  if (faults.length) return refuse(faults);
+  const changes = Object.fromEntries(edits().map(({ input, value }) => [input.name, value]));
+  propose({ changes }, byId("policy-save"));
 }
 
 export function startPolicy() {
-  const form = byId("policy-form");
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    submit().catch((error) => (byId("policy-error").textContent = error.message));
+  form.onsubmit = submit;
+  form.oninput = ({ target }) => {
+    markFault(target);
+    markEdits();
   };
-  form.oninput = markEdits;
-  form.onreset = () => setTimeout(markEdits); // The event comes before the values go back.
-  byId("presets").append("Presets", ...Object.entries(PRESETS).map(presetButton));
-  on("show:policy", load);
+  form.onreset = () => {
+    for (const input of inputs()) markFault(input);
+    setTimeout(markEdits); // The event comes before the values go back.
+  };
+  on(["view", "change"], () => view.tab === "policy" && load());
 }

@@ -4,17 +4,10 @@ import { call } from "./api.js";
 import { closer, openDialog } from "./dialogs.js";
 import { button, byId, el, toast } from "./dom.js";
 import { count, plural } from "./format.js";
-import { announce, state } from "./state.js";
+import { on, state } from "./state.js";
+import { go, view } from "./view.js";
 
 const SHOWN = 50;
-const SAVED = "amvl.scope";
-
-function choose(name) {
-  state.scope = name;
-  sessionStorage.setItem(SAVED, name);
-  byId("scope-name").textContent = name;
-  announce("scope");
-}
 
 function matching(typed) {
   const wanted = typed.toLowerCase();
@@ -32,13 +25,13 @@ function pick() {
   function choice(name, label = name) {
     const node = button(label, () => {
       dialog.close();
-      choose(name);
+      go({ scope: name, cursors: "" });
     });
-    return Object.assign(node, { ariaCurrent: String(name === state.scope) });
+    return Object.assign(node, { ariaCurrent: String(name === view.scope) });
   }
 
   function draw() {
-    const typed = filter.value;
+    const typed = filter.value.trim(); // Space that nobody can see would start a look-alike.
     const names = matching(typed);
     list.replaceChildren(...names.slice(0, SHOWN).map((name) => choice(name)));
     if (state.wholeStore && state.write && typed && names[0] !== typed) {
@@ -71,7 +64,6 @@ function pick() {
 }
 
 export function startScopes() {
-  const known = [sessionStorage.getItem(SAVED), "default"].find((name) => state.scopes.includes(name));
-  choose(known ?? state.scopes[0] ?? "default");
+  on("view", () => (byId("scope-name").textContent = view.scope));
   byId("scope").onclick = pick;
 }

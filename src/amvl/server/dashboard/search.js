@@ -1,10 +1,13 @@
 // Searches, and explains each score.
 
-import { call, latestOnly } from "./api.js";
-import { byId, el, empty, failure, meter } from "./dom.js";
-import { memoryRow, redraw } from "./memory.js";
-import { on, state } from "./state.js";
+import { call } from "./api.js";
+import { byId, el, empty, meter } from "./dom.js";
+import { plural } from "./format.js";
+import { memoryRow } from "./memory.js";
+import { panel } from "./panel.js";
+import { on } from "./state.js";
 import { opening } from "./text.js";
+import { go, view } from "./view.js";
 import { workCard } from "./work.js";
 
 const MEANINGS = {
@@ -16,8 +19,6 @@ const MEANINGS = {
   prior: "How much it says, whatever the query",
   recency: "It is the newer of two near-identical statements",
 };
-const show = latestOnly();
-let asked = null;
 
 function explanation({ score, parts }, scale) {
   const all = Object.entries(parts);
@@ -35,37 +36,30 @@ function preview({ memory, passage }) {
   return !passage || memory.text.startsWith(passage) ? opening(memory.text) : `…${opening(passage)}`;
 }
 
-function draw({ hits, work }) {
+function draw({ hits, omitted_hits: omitted, work }) {
   // One scale for every hit, so that bars can be compared down the list.
   const scale = Math.max(...hits.flatMap((hit) => Object.values(hit.parts).map(Math.abs)));
   const row = (hit) => el("div.hit", {}, memoryRow(hit.memory, preview(hit)), explanation(hit, scale));
   const none = empty("Nothing found", "This scope may be empty. Check the scope at the top of the page.");
-  const list = el("div.card.list", {}, hits.length ? hits.map(row) : none);
-  redraw(byId("results"), el("div.found", {}, list, workCard(work)));
+  const more = plural(omitted.length, "more hit", "more hits");
+  const rest = omitted.length && empty(`${more} did not fit`, "These memories are too long for one reply.");
+  const list = el("div.card.list", {}, hits.length ? hits.map(row) : none, rest);
+  return el("div.found", {}, list, workCard(work));
 }
 
-const notice = (content) => byId("results").replaceChildren(el("div.card", {}, content));
-
-function search() {
-  if (asked === null) return;
-  // Looking must not change what is looked at.
-  const body = { scope: state.scope, query: asked, k: Number(byId("k").value), learn: false };
-  show(call("POST", "/v1/recall", { body }), draw, (error) => notice(failure(error)));
-}
+// Looking must not change what is looked at.
+const read = (search) => call("POST", "/v1/recall", { body: { ...search, learn: false } });
 
 export function startSearch() {
+  const load = panel(byId("results"), { read, draw });
   byId("search-form").onsubmit = (event) => {
     event.preventDefault();
-    asked = byId("query").value;
-    search();
+    go({ query: byId("query").value });
   };
-  byId("k").onchange = search;
-  on("scope", search);
-  on("change", search);
-  notice(
-    empty(
-      "See what an agent would recall, and why",
-      "Each hit comes with the parts of its score. Searching here changes no memory's value.",
-    ),
-  );
+  byId("k").onchange = () => go({ k: byId("k").value });
+  on(["view", "change"], () => {
+    byId("k").value = view.k;
+    byId("query").defaultValue = view.query; // Which leaves alone anything typed since.
+    if (view.tab === "search" && view.query) load({ scope: view.scope, query: view.query, k: Number(view.k) });
+  });
 }

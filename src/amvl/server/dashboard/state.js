@@ -1,8 +1,11 @@
-// What the panels share. They hear "scope" when another is chosen, and "change" after a write.
+// What the key may do, and the panels' events: "view" when that moves, and "change" after a write.
 
-export const state = { scope: null, scopes: [], wholeStore: false, write: false };
+export const state = { scopes: [], wholeStore: false, write: false };
 
 const events = new EventTarget();
 
-export const on = (name, listener) => events.addEventListener(name, () => listener());
+export function on(names, listener) {
+  for (const name of [names].flat()) events.addEventListener(name, () => listener());
+}
+
 export const announce = (name) => events.dispatchEvent(new Event(name));

@@ -12,6 +12,8 @@ export function opening(text) {
   return lines === text ? text : `${lines.replace(/[\ud800-\udbff]$/, "")}…`;
 }
 
+export const quoted = (text) => el("blockquote", {}, clamped(text));
+
 export function clamped(text, preview = opening(text)) {
   const body = el("p.text", { dir: "auto" }, preview);
   if (preview === text) return body;
