@@ -99,17 +99,22 @@ def paraphrases(path: Path, background: Corpus) -> Corpus:
     )
 
 
-def filler(path: Path, count: int) -> list[str]:
-    """`count` distinct texts: the file's lines, then random pairs of them."""
+def lines(path: Path) -> list[str]:
+    """The file's distinct lines that are not blank."""
     with _reading(path, "lines of text, plain or .xz"):
         raw = path.read_bytes()
-        lines = (lzma.decompress(raw) if path.suffix == ".xz" else raw).decode().splitlines()
-    texts = dict.fromkeys(line for line in lines if line.strip())
-    lines, choose = list(texts), random.Random(0).choice
-    if len(lines) ** 2 < 2 * count:
+        text = (lzma.decompress(raw) if path.suffix == ".xz" else raw).decode()
+    return list(dict.fromkeys(line for line in text.splitlines() if line.strip()))
+
+
+def filler(path: Path, count: int) -> list[str]:
+    """`count` distinct texts: the file's lines, then random pairs of them."""
+    own, choose = lines(path), random.Random(0).choice
+    texts = dict.fromkeys(own)
+    if len(own) ** 2 < 2 * count:
         raise InvalidInput(f"{path} has too few lines to make {count:,} texts")
     while len(texts) < count:
-        texts[f"{choose(lines)} {choose(lines)}"] = None
+        texts[f"{choose(own)} {choose(own)}"] = None
     return list(texts)[:count]
 
 

@@ -13,19 +13,25 @@ _ASSIGNMENT = Pattern(
     r"""(?P<sign>[\\"'`*\]]{0,3}(?:: ?str(?:ing)?)?"""
     r"[ \t]{0,20}(?:=>|:=|[:=>]| is:?)\*{0,2}[ \t]{0,20}| )"
     r"""(?=(?P<quote>\\?["'`])(?P<quoted>[^\n]{1,200}?|[\w+/=.-]++)(?P=quote)"""
-    r"""|["'`]?(?P<bare>[^\s"'`\\]{1,4096}+))"""
+    r"""|["'`]?(?P<bare>[^\s"'`\\]{1,256}+))"""
 )
 _NAME_BACKWARDS = Pattern(r"[\w.-]*+")
 _NOT_SECRET = Pattern(
     r"(?i)(?:public|pub|publishable|primary|foreign|partition|sort|cache|idempotency|object|row|"
-    r"s3|routing|dedup|issue|project|host|gpg|page|next|continuation|commit|by|com)[_. -]?"
-    r"(?:key|token|pass)\d?$"
+    r"s3|routing|dedup|issue|project|host|gpg|page|next|continuation)[_. -]?(?:key|token)\d?$"
+    r"|wi-?fi password$"
 )
+_PASS_AS_PASSWORD = Pattern(
+    r"(?:\w+_)?PASS|(?i:(?:db|pg|smtp|e?mail|user|admin|require)[_.-]?pass)"
+)
+_NAME_IN_CODE = Pattern(r"[\w.]++\(|[a-z_]{3,}(?:\.\w+)+[,;)}]*$|[\w.]*Key(?:Types?|T)?[,)]*$")
 _TOKEN = Pattern(r"[\w+/~.%-]{11,}[\w+/~%-]=*+")
 _SURELY_SECRET = Pattern(r"(?i)secret|(?:api|access|auth|private|license|bot)[_. -]?(?:key|token)")
 _UUID_OR_HASH = Pattern(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{40}")
-_CODE = Pattern(r"[$@]?[A-Za-z_][A-Za-z_.>-]*+(?:\d{0,3}[(\[]|[,;)}]*+$)|[(\[{|>!-]++$|[(\[{]")
-_NO_VALUE = Pattern(r"(?i)(?:true|false|yes|no|null|none|nil|str|string|text|required|\d{1,3})$")
+_CODE = Pattern(r"[$@]?[A-Za-z_][A-Za-z_.>-]*+(?:\d{0,3}[(\[]|[,;:)}]*+$)|[=|>!-]++$|[(\[{]")
+_NO_VALUE = Pattern(
+    r"(?i)(?:true|false|yes|no|null|none|nil|str|string|text|bool|bytes|any|required|optional|\d{1,3})$"
+)
 _PARAMETER = Pattern(r"[^;&]*+")
 _LOOKS_BACK = 80
 
@@ -37,59 +43,62 @@ def assigned_secrets(text: str) -> Iterator[Span]:
     at = 0
     while found := _ASSIGNMENT.re.search(text, at):
         start = found.start("quoted" if found["quote"] else "bare")
-        length = _secret_length(found, text[max(0, found.start() - _LOOKS_BACK) : found.start()])
+        token = _TOKEN.re.match(text, start)
+        length = (
+            _secret_length(found, token[0] if token else "") if token or found["password"] else 0
+        )
         if length:
             yield start, start + length
         at = start + length
 
 
-def _secret_length(found: re.Match[str], before: str) -> int:
-    value = found["quoted"] or found["bare"]
-    named = before + found.string[found.start() : found.start("sign")]
+def _secret_length(found: re.Match[str], token: str) -> int:
+    value, quoted = found["quoted"] or found["bare"], bool(found["quote"])
+    named = found.string[max(0, found.start() - _LOOKS_BACK) : found.start("sign")]
     name = _NAME_BACKWARDS.re.findall(named[::-1])[0][::-1]
     lead = named.removesuffix(name).rpartition("\n")[2]
     if is_placeholder(value) or _NOT_SECRET.re.search(named[-24:]):
         return 0
-    if found["password"] and _is_setting(name, lead, found["sign"], bool(found["quote"])):
+    if found["password"] and _is_setting(name, lead, found["sign"], quoted):
         return len(_password(value, name, lead, found))
-    token = _TOKEN.re.match(value)
-    if not token or not looks_random(token[0]):
+    if not looks_random(token) or (not quoted and _NAME_IN_CODE.re.match(value)):
         return 0
     if _SURELY_SECRET.re.search(named[-24:]):
-        return token.end()
+        return len(token)
     in_prose = found["sign"].strip() in ("", "is", "is:")
-    doubtful = name.islower() and _UUID_OR_HASH.re.fullmatch(token[0]) and name.endswith("key")
-    return 0 if in_prose or doubtful or token.end() < 16 else token.end()
+    is_an_id = name.islower() and name.endswith("key") and _UUID_OR_HASH.re.fullmatch(token)
+    return 0 if in_prose or is_an_id or len(token) < 16 else len(token)
 
 
 def _is_setting(name: str, lead: str, sign: str, quoted: bool) -> bool:
     """A program's password, not one that a person tells: "the wifi password: pinecone77"."""
-    sign = sign.strip()
+    unspaced, sign = sign == "=", sign.strip()
     if sign in ("", "is", "is:"):
         return name.startswith("--") and not sign
     if sign == ">":
         return lead.endswith("<")
-    if name.lower() == "pass" and not quoted:
-        return False
+    if name.lower().endswith("pass") and not _PASS_AS_PASSWORD.re.fullmatch(name):
+        return name == "pass" and quoted  # Not a boarding pass, or a compass.
     if not name.isalpha() or not (name.islower() or name.istitle()) or sign[0] in "\\\"'":
         return True
     after_a_word = lead.rstrip()[-1:].isalpha()
     if "=" in sign:
-        return quoted or not after_a_word
+        return quoted or unspaced or not after_a_word
     return name.islower() and not after_a_word and (quoted or not lead.strip(" \t-#"))
 
 
 def _password(value: str, name: str, lead: str, found: re.Match[str]) -> str:
     """The password at the start of a value, or nothing if the value is code."""
-    if not found["quote"]:
-        if found["sign"] == ">":
-            return value.partition("</")[0] if "</" in value else ""
-        in_a_list = lead.rstrip().endswith((";", "&", "?"))
-        if in_a_list:
-            value = _PARAMETER.re.findall(value)[0]
-        literal = in_a_list or (name.isupper() and found["sign"] == "=")
-        if _CODE.re.match(value) and not (literal and value.isalpha()):
-            return ""
-        if value.startswith(("/", "~/")) and not looks_random(value):
-            return ""
-    return "" if _NO_VALUE.re.match(value) or is_placeholder(value) else value
+    sign = found["sign"].strip()
+    if found["quote"]:
+        is_label = " " in value and not (name.isupper() or name.lower().endswith("phrase"))
+        return "" if is_label else value
+    if sign == ">":
+        return value.partition("</")[0] if "</" in value else ""
+    if in_a_list := lead.endswith((";", "&", "?")):
+        value = _PARAMETER.re.findall(value)[0]
+    # A lone word could be a variable. It is none in a URL, an env file or YAML.
+    literal = in_a_list or name.isupper() or (sign == ":" and value.islower())
+    is_code = _CODE.re.match(value) and not (value.isalpha() and (literal or looks_random(value)))
+    is_path = value.startswith(("/", "~/")) and (name.endswith("PWD") or not looks_random(value))
+    return "" if is_code or is_path or _NO_VALUE.re.match(value) or is_placeholder(value) else value

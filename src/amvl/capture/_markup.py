@@ -49,6 +49,11 @@ class Markup:
     def ends_line(self, at: int) -> bool:
         return bool(_LINE_END.re.match(self.text, at))
 
+    def before(self, unclosed: Pattern) -> str:
+        """The text up to a block that was cut off, if it has one outside code."""
+        starts = (tag.start() for tag in unclosed.re.finditer(self.text))
+        return self.text[: next((at for at in starts if not self.in_code(at)), None)]
+
     def blocks(self, tags: Pattern) -> Iterator[Span]:
         """Closed blocks outside code that begin or end a line. `tags` has groups: slash, name."""
         opened: dict[str, int] = {}
@@ -56,7 +61,10 @@ class Markup:
         for tag in tags.re.finditer(self.text):
             slash, name = tag[1], tag[2].lower()
             if not slash:
-                if name not in opened and not (self.is_mention(tag) or self.in_code(tag.start())):
+                # A stray fence in one block must not hide the block that follows it.
+                follows = last_end and tag.start() - last_end <= 2
+                shown = self.is_mention(tag) or (not follows and self.in_code(tag.start()))
+                if name not in opened and not shown:
                     opened[name] = tag.start()
             elif (start := opened.pop(name, None)) is not None and (
                 start == last_end or self.starts_line(start) or self.ends_line(tag.end())

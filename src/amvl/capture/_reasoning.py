@@ -3,8 +3,10 @@
 from amvl.capture._markup import Markup
 from amvl.capture._patterns import Pattern, replaced
 
-_NAMES = "think|thinking|thought|reason|reasoning|scratchpad|seed:think|mm:think"
-_TAG = Pattern(rf"(?i)<(/?)({_NAMES})>")
+_THINK = "think|thinking|seed:think|mm:think"
+_NAMES = f"{_THINK}|thought|reason|reasoning|scratchpad"  # These may be XML, unless they lead.
+_TAG = Pattern(rf"(?i)<(/?)({_THINK})>")
+_UNCLOSED = Pattern(rf"(?m)^<(?:{_THINK})>\r?$")
 _OTHER_OPENINGS = (
     r"\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|START_THINKING\|>|<\|channel>thought"
     r'|<details type="reasoning"[^<>]{0,200}>'
@@ -14,7 +16,8 @@ _OPENING = Pattern(rf"(?i:<(?:{_NAMES})>)|{_OTHER_OPENINGS}")
 _CLOSING = Pattern(rf"(?i:</(?:{_NAMES})>)|{_OTHER_CLOSINGS}")
 _DETAILS_END = Pattern("</details>")
 _ANSWER_MARKS = Pattern(r"<\|(?:(?:begin|end)_of_solution|(?:START|END)_RESPONSE)\|>")
-_SPACE = Pattern(r"\s*+")
+_NEXT_WORD = Pattern(r"\S")
+_SENTENCE_END = Pattern(r"[.!?。] ")
 
 _CHANNELS = Pattern(r"(?:<\|start\|>assistant)?<\|channel\|>|analysis(?=[A-Z])")
 _FINAL = Pattern(r"(?s)<\|channel\|>final[^<]{0,40}<\|message\|>(.*?)(?:<\|(?:end|return)\|>|\Z)")
@@ -26,7 +29,7 @@ def without_reasoning(text: str) -> str:
         return text
     text = _past_leading_blocks(text)
     text = _past_lone_closing(replaced(text, Markup(text).blocks(_TAG)))
-    return _ANSWER_MARKS.re.sub("", text)
+    return _ANSWER_MARKS.re.sub("", Markup(text).before(_UNCLOSED))
 
 
 def _final_channel(text: str) -> str:
@@ -48,24 +51,22 @@ def _past_leading_blocks(text: str) -> str:
         closings = (tag for tag in ends.re.finditer(text, at) if not markup.is_mention(tag))
         if not (closing := next(closings, None)):
             return ""
-        at = closing.end() + len(_SPACE.re.findall(text, closing.end(), closing.end() + 64)[0])
+        following = _NEXT_WORD.re.search(text, closing.end())
+        at = following.start() if following else len(text)
     return text[at:]
 
 
 def _past_lone_closing(text: str) -> str:
     """Where the prompt's template opens the block, the reply holds only its end."""
-    markup, at = Markup(text), 0
+    markup = Markup(text)
     for tag in _CLOSING.re.finditer(text):
-        if markup.is_mention(tag) or markup.in_code(tag.start()):
-            continue
-        in_a_sentence = text[tag.start() - 1 : tag.start()] == " " and not markup.ends_line(
-            tag.end()
+        start, opening = tag.start(), tag[0].replace("/", "")
+        in_a_sentence = text[start - 1 : start] == " " and not (
+            markup.ends_line(tag.end()) or _SENTENCE_END.re.match(text, start - 2)
         )
-        if (
-            in_a_sentence
-            or tag[0].replace("/", "") in text[max(at, tag.start() - 200) : tag.start()]
-        ):
+        if in_a_sentence or markup.is_mention(tag) or markup.in_code(start):
             continue
-        if "think" in tag[0].lower() or markup.starts_line(tag.start()):
-            at = tag.end()
-    return text[at:]
+        if "think" in opening.lower() or markup.starts_line(start):
+            is_opened = opening != tag[0] and opening in text[:start]
+            return text if is_opened else text[tag.end() :]
+    return text

@@ -13,8 +13,9 @@ from amvl.capture._values import is_placeholder, looks_random
 MARKER = "[redacted]"
 
 _PREFIXED = (
-    r"(?:sk|pk-lf|pplx|xai|nvapi|csk|tvly|fc|pa|m0|key)-[\w-]{20,}+",
-    r"(?:sk|rk|gsk|hf|r8|fw|pcsk|jina|lsv2|tgp_v1|whsec|npm|sbp|sb_secret|re|ntn|secret)_[\w-]{24,}+",
+    r"(?:sk|pplx|xai|nvapi|csk|tvly)-[\w-]{20,}+",
+    r"(?:pa|m0)-[\w-]{40,}+|(?:fc|key)-[0-9a-f]{32}\b|re_\w{8}_\w{24}\b|secret_[A-Za-z0-9]{43}\b",
+    r"(?:sk|rk|gsk|hf|r8|fw|pcsk|jina|lsv2|tgp_v1|whsec|npm|sbp|sb_secret|ntn)_[\w-]{24,}+",
     r"(?:gh[pousr]|github_pat|do[por]_v1|shp(?:at|ss|ca|pa)|lin_api|sntry[su]|glsa|glc)_[\w+/=]{20,}+",
     r"(?:dckr_pat|rubygems|figd|nfp|pscale_(?:tkn|pw)|amvl)_[\w-]{20,}+",
     r"(?:gl(?:pat|rt|dt|ptt|cbt)|xox[abcdeprs]|xapp|GOCSPX|PMAK|tskey|xkeysib|pypi)-[\w.-]{19,}[\w-]",
@@ -40,6 +41,10 @@ _PRIVATE_KEY = Pattern(
     rf"(?:{_KEY_BREAK}{_KEY_LINE})++"
     rf"(?:(?:{_KEY_BREAK}[\w+/=]{{1,15}}+){{0,2}}{_KEY_BREAK}-----END [A-Z0-9 ]{{1,40}}-----)?"
 )
+_KEY_WITHOUT_ITS_START = Pattern(
+    r"(?m)^(?:[A-Za-z0-9+/]{60,76}+\r?\n){1,100}+(?:[\w+/=]{1,76}+\r?\n){0,2}"
+    r"-----END [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+)
 _IN_PLACE = (
     ("://", Pattern(r"://[^\s:/\"'<>]{0,200}+:(?!\d{1,5}[/?])([^\s\"'<>`]{1,200})@(?=[\w\[$<{])")),
     (
@@ -51,11 +56,12 @@ _IN_PLACE = (
     (
         "uthorization",
         Pattern(
-            r"(?i)authorization[\"'\]\\]{0,3}\s{0,4}[:=,]\s{0,4}[\"'\\]{0,2}basic ([\w+/=]{8,}+)"
+            r"(?i)authorization[\"'\]\\]{0,3}\s{0,4}[:=,]\s{0,4}[\"'\\]{0,2}"
+            r"(?:basic|token|bot|key|apikey) ([\w+/=.-]{8,}+)"
         ),
     ),
 )
-_AFTER_SCHEME = Pattern(r"(?:[Bb]earer|BEARER|Token|Bot|[?&]sig=) ?([\w.~+/=%-]{15,}[\w=])")
+_AFTER_SCHEME = Pattern(r"(?:[Bb]earer |[?&]sig=|-Signature=)([\w.~+/=%-]{15,}[\w=])")
 
 
 def redact(text: str) -> str:
@@ -69,11 +75,12 @@ def _secrets(text: str) -> Iterator[Span]:
             if looks_random(token[0]) or _UNBROKEN.re.search(token[0]):
                 yield token.span()
     if "PRIVATE KEY" in text:
-        yield from (key.span() for key in _PRIVATE_KEY.re.finditer(text))
+        for pattern in (_PRIVATE_KEY, _KEY_WITHOUT_ITS_START):
+            yield from (key.span() for key in pattern.re.finditer(text))
     for sign, pattern in _IN_PLACE:
         if sign in text:
             found = pattern.re.finditer(text)
             yield from (secret.span(1) for secret in found if not is_placeholder(secret[1]))
-    if "earer " in text or "sig=" in text:
+    if "earer " in text or "sig=" in text or "-Signature=" in text:
         yield from (t.span(1) for t in _AFTER_SCHEME.re.finditer(text) if looks_random(t[1]))
     yield from assigned_secrets(text)

@@ -11,6 +11,7 @@ from amvl.capture._wrappers import unwrapped
 
 _SPOKEN_PARTS = (None, "text", "input_text", "output_text")
 _PASSES = 12
+_READ_CHARS = 2 * limits.TEXT_CHARS
 _PAST_THE_CUT = 4096  # A secret that straddles the cut is seen whole.
 
 
@@ -35,7 +36,7 @@ def turn(message: Mapping[str, Any]) -> Turn | None:
     role, name = message.get("role"), message.get("name")
     if role not in ("user", "assistant"):
         return None
-    if not (text := _cleaned(_mended(text_of(message.get("content"))), role)):
+    if not (text := _cleaned(_mended(text_of(message.get("content"))[:_READ_CHARS]), role)):
         return None
     speaker = _mended(name).strip()[: limits.NAME_CHARS].rstrip() if isinstance(name, str) else ""
     return Turn(role, speaker or role, text)

@@ -2,12 +2,13 @@
 
 from amvl.capture._patterns import Pattern
 
-_PLACEHOLDER = Pattern(
-    r"(?i)\$\{|\$\(|\{\{|%\(|#\{|(?-i:\$[A-Z_]+\d?$|\$[a-z_]+$)|%\w+%$|%s$|<[\w -]+>?$|\{[\w.]*\}$"
-    r"|\[[\w -]*\]?$|[*x.•…_-]+$"
-    r"|(?:your|my|the|some|enter|insert|replace)[\w -]*?(?:key|token|secret|pass|pwd|here)"
-    r"|(?:db_?|new_?|user_?)?(?:pass(?:word|wd)?|pwd|secret|token|changeme|example|redacted)$"
+_PLACEHOLDERS = (
+    r"\$[{(]|\{\{|%\(|#\{|(?:\$[A-Z_]+\d?|\$[a-z_]+|%\w+%|%s|\{[\w.]*\})$",  # A variable.
+    r"(?:<[\w -]+>?|\[[\w -]*\]?|[*xX.•…_-]+)$|\[redacted\]",  # A blank, or our own marker.
+    r"(?i:your|(?:my|the|some|enter|insert|replace)[_ -])[A-Za-z_ -]*$",
+    r"(?i:(?:db_?|new_?|user_?)?(?:pass(?:word|wd)?|pwd))$",
 )
+_PLACEHOLDER = Pattern("|".join(_PLACEHOLDERS))
 _WORD = Pattern(r"[A-Z]?[a-z]{3,}+|[A-Z]{3,}+(?![a-z])")
 _UNSAYABLE = Pattern(r"(?i)[^aeiouy]{5}|^[^aeiouy]{4}$")
 _CHANGE = Pattern(r"[a-z](?=[A-Z0-9])|[A-Z](?=[0-9])|[0-9](?=[A-Za-z])")
@@ -24,4 +25,6 @@ def looks_random(value: str) -> bool:
     words = (word for word in _WORD.re.findall(value) if not _UNSAYABLE.re.search(word))
     in_words = sum(map(len, words)) / max(1, sum(map(str.isalnum, value)))
     changes = len(_CHANGE.re.findall(value))
-    return (changes >= 3 and in_words < 0.8) or (in_words < 0.4 and len(set(value)) >= 12)
+    if changes >= 3 and (in_words < 0.8 or (value.isalnum() and value.islower())):
+        return True
+    return in_words < 0.4 and len(set(value)) >= 12

@@ -97,9 +97,7 @@ def _rag_query(text: str) -> str:
 
 def _without_tags(text: str) -> str:
     text = replaced(text, Markup(text).blocks(_HARNESS))
-    markup = Markup(text)
-    cut_off = (tag.start() for tag in _UNCLOSED.re.finditer(text))
-    text = text[: next((at for at in cut_off if not markup.in_code(at)), len(text))].strip()
+    text = Markup(text).before(_UNCLOSED).strip()
     tags: list[Span] = []
     for start, end in Markup(text).blocks(_AROUND_WORDS):
         first, last = _inside(text, start, end)

@@ -18,6 +18,7 @@ from amvl.errors import Error
 COMMANDS = {
     "demo": "commands.demo:demo",
     "add": "commands.add:add",
+    "add-messages": "commands.add_messages:add_messages",
     "recall": "commands.search:recall",
     "context": "commands.search:context",
     "list": "commands.read:list_memories",

@@ -125,13 +125,13 @@ def _answer(reply: Any) -> str | None:
     if choice.finish_reason != "length":
         return validation.text("the reply", answer)
     details = getattr(reply.usage, "completion_tokens_details", None)
-    apart = (getattr(choice.message, name, None) for name in ("reasoning", "reasoning_content"))
-    if (
-        not answer
-        or answer != content.strip()
-        or any(apart)
-        or getattr(details, "reasoning_tokens", 0)
-    ):
+    signs_of_reasoning = (
+        not answer or answer != content.strip(),
+        getattr(choice.message, "reasoning", None),
+        getattr(choice.message, "reasoning_content", None),
+        getattr(details, "reasoning_tokens", None),
+    )
+    if any(signs_of_reasoning):
         return None
     raise LlmError("the reply was cut off")
 

@@ -1,4 +1,4 @@
-"""The benchmarks of what is found: `recall`, `importance` and `summaries`."""
+"""The benchmarks of what is kept and found: `recall`, `importance`, `summaries` and `redaction`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -51,3 +51,16 @@ def summaries(
 
     report = benchmark.run(locomo, embedder, output.running)
     output.tables(report, benchmark.tables(report), as_json=as_json)
+
+
+def redaction(
+    filler: options.Filler,
+    draws: Annotated[int, Option(metavar="N", min=1, help="Samples of each template.")] = 20,
+    seed: Annotated[int, Option(metavar="N", help="For the made-up secrets.")] = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Measure how many made-up secrets are missed, and how much ordinary text is changed."""
+    from amvl.bench.redaction import experiment
+
+    report = experiment.run(filler, draws, seed)
+    output.tables(report, experiment.tables(report), as_json=as_json)

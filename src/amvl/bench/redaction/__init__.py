@@ -1,0 +1,1 @@
+"""How often redaction misses a secret, and how often it takes what is none."""

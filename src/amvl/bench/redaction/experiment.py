@@ -1,0 +1,80 @@
+"""Redaction's two error rates."""
+
+import random
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from amvl.bench import datasets
+from amvl.bench.redaction import samples
+from amvl.bench.tables import Table
+from amvl.capture import redact
+
+_LEAKED_CHARS = 8
+
+
+def run(filler: Path, draws: int, seed: int) -> dict[str, Any]:
+    rng, lines = random.Random(seed), datasets.lines(filler)
+    started = time.perf_counter()
+    in_filler = _changed((line, "filler") for line in lines)
+    seconds = time.perf_counter() - started
+    return {
+        "missed": _by_group(samples.KNOWN, draws, rng),
+        "false_alarms": {
+            "Filler": in_filler,
+            "Look-alikes": false_alarms(samples.LOOK_ALIKES, draws, rng),
+        },
+        "filler_chars_per_second": round(sum(map(len, lines)) / seconds),
+    }
+
+
+def missed(group: samples.Group, draws: int, rng: random.Random) -> dict[str, Any]:
+    """A secret is missed if eight of its random characters in a row are left."""
+    wrong: Counter[str] = Counter()
+    for kind in group.kinds:
+        for context in group.contexts * draws:
+            secret, parts = samples.filled(kind, rng)
+            left = redact(context.replace("§", secret))
+            starts = ((p, at) for p in parts for at in range(len(p) - _LEAKED_CHARS + 1))
+            if any(part[at : at + _LEAKED_CHARS] in left for part, at in starts):
+                wrong[context.replace("§", kind[:40])] += 1
+    return _rate(wrong, len(group.kinds) * len(group.contexts) * draws)
+
+
+def false_alarms(templates: Sequence[str], draws: int, rng: random.Random) -> dict[str, Any]:
+    return _changed((samples.filled(each, rng)[0], each) for each in [*templates] * draws)
+
+
+def _by_group(groups: Mapping[str, samples.Group], draws: int, rng: random.Random) -> Any:
+    return {name: missed(group, draws, rng) for name, group in groups.items()}
+
+
+def _changed(texts: Iterable[tuple[str, str]]) -> dict[str, Any]:
+    """Each text comes with the label that it is counted under."""
+    outcomes = [(label, redact(text) != text) for text, label in texts]
+    return _rate(Counter(label for label, changed in outcomes if changed), len(outcomes))
+
+
+def _rate(wrong: Counter[str], tried: int) -> dict[str, Any]:
+    return {"tried": tried, "wrong": wrong.total(), "templates": dict(wrong.most_common())}
+
+
+def tables(report: Mapping[str, Any]) -> list[Table]:
+    def table(title: str, rows: Mapping[str, Any]) -> Table:
+        return Table(
+            title,
+            {
+                "Tried": {name: f"{row['tried']:,}" for name, row in rows.items()},
+                "Wrong": {name: f"{row['wrong']:,}" for name, row in rows.items()},
+                "Rate": {
+                    n: f"{row['wrong'] / max(1, row['tried']):.3%}" for n, row in rows.items()
+                },
+            },
+        )
+
+    return [
+        table("Secrets missed", report["missed"]),
+        table("False alarms", report["false_alarms"]),
+    ]
