@@ -6,15 +6,23 @@ from collections.abc import Iterator
 from amvl.capture._patterns import Pattern, Span
 from amvl.capture._values import is_placeholder, looks_random
 
-_SIGNS = ("key", "token", "secret", "pass", "pwd", "auth", "credential")
-_PASSWORDS = "password|passwd|passphrase|pass|pwd"
-_ASSIGNMENT = Pattern(
-    rf"(?i)(?:(?P<password>{_PASSWORDS})|key(?:_base)?|token|secret|auth|credentials?)(?:_?\d)?"
-    r"""(?P<sign>[\\"'`*\]]{0,3}(?:: ?str(?:ing)?)?"""
-    r"[ \t]{0,20}(?:=>|:=|[:=>]| is:?)\*{0,2}[ \t]{0,20}| )"
-    r"""(?=(?P<quote>\\?["'`])(?P<quoted>[^\n]{1,200}?|[\w+/=.-]++)(?P=quote)"""
-    r"""|["'`]?(?P<bare>[^\s"'`\\]{1,256}+))"""
+_HINTS = ("key", "token", "secret", "pass", "pwd", "auth", "credential")
+_NAME_END = (
+    r"(?:(?P<password>password|passwd|passphrase|pass|pwd)|key|token|secret|auth|credentials?)"
+    r"(?P<variant>[_-](?:base|data|value|prod|production|staging|dev|test|live|local|old|new)|_?\d)?"
 )
+_SIGNS = (
+    r"""["']?,?\s{1,40}["']?value["']?(?:: ?|=)""",  # name: API_KEY, value: ...
+    r"""[\\"'`*\]]{0,3}(?:: ?str(?:ing)?)?[ \t]{0,20}(?:=>|:=|[:=>|：])\*{0,2}[ \t]{0,20}"""
+    r"(?P<next_line>\r?\n\s{0,20}(?:```\w{0,20}\r?\n)?)?",
+    r"""["'], ?(?=["'])""",  # define("API_KEY", "...")
+    r"(?P<prose>(?: for \w{1,30})? is:? | )",
+)
+_VALUE = (
+    r"""(?P<quote>\\?["'`])(?P<quoted>[^\n]{1,200}?|[\w+/=.-]++)(?P=quote)"""
+    r"""|["'`]?(?P<bare>[^\s"'`\\]{1,256}+)"""
+)
+_ASSIGNMENT = Pattern(rf"(?i){_NAME_END}(?P<sign>{'|'.join(_SIGNS)})(?={_VALUE})")
 _NAME_BACKWARDS = Pattern(r"[\w.-]*+")
 _NOT_SECRET = Pattern(
     r"(?i)(?:public|pub|publishable|primary|foreign|partition|sort|cache|idempotency|object|row|"
@@ -26,7 +34,9 @@ _PASS_AS_PASSWORD = Pattern(
 )
 _NAME_IN_CODE = Pattern(r"[\w.]++\(|[a-z_]{3,}(?:\.\w+)+[,;)}]*$|[\w.]*Key(?:Types?|T)?[,)]*$")
 _TOKEN = Pattern(r"[\w+/~.%-]{11,}[\w+/~%-]=*+")
-_SURELY_SECRET = Pattern(r"(?i)secret|(?:api|access|auth|private|license|bot)[_. -]?(?:key|token)")
+_SURELY_SECRET = Pattern(
+    r"(?i)secret|(?:api|access|account|auth|private|license|bot)[_. -]?(?:key|token)"
+)
 _UUID_OR_HASH = Pattern(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{40}")
 _CODE = Pattern(r"[$@]?[A-Za-z_][A-Za-z_.>-]*+(?:\d{0,3}[(\[]|[,;:)}]*+$)|[=|>!-]++$|[(\[{]")
 _NO_VALUE = Pattern(
@@ -38,7 +48,7 @@ _LOOKS_BACK = 80
 
 def assigned_secrets(text: str) -> Iterator[Span]:
     lowered = text.lower()
-    if not any(sign in lowered for sign in _SIGNS):
+    if not any(hint in lowered for hint in _HINTS):
         return
     at = 0
     while found := _ASSIGNMENT.re.search(text, at):
@@ -54,27 +64,36 @@ def assigned_secrets(text: str) -> Iterator[Span]:
 
 def _secret_length(found: re.Match[str], token: str) -> int:
     value, quoted = found["quoted"] or found["bare"], bool(found["quote"])
-    named = found.string[max(0, found.start() - _LOOKS_BACK) : found.start("sign")]
+    name_end = found.start("variant" if found["variant"] else "sign")
+    named = found.string[max(0, found.start() - _LOOKS_BACK) : name_end]
     name = _NAME_BACKWARDS.re.findall(named[::-1])[0][::-1]
     lead = named.removesuffix(name).rpartition("\n")[2]
     if is_placeholder(value) or _NOT_SECRET.re.search(named[-24:]):
         return 0
-    if found["password"] and _is_setting(name, lead, found["sign"], quoted):
+    if found["password"] and _is_setting(name, lead, found):
         return len(_password(value, name, lead, found))
     if not looks_random(token) or (not quoted and _NAME_IN_CODE.re.match(value)):
         return 0
     if _SURELY_SECRET.re.search(named[-24:]):
         return len(token)
-    in_prose = found["sign"].strip() in ("", "is", "is:")
-    is_an_id = name.islower() and name.endswith("key") and _UUID_OR_HASH.re.fullmatch(token)
-    return 0 if in_prose or is_an_id or len(token) < 16 else len(token)
+    is_an_id = _UUID_OR_HASH.re.fullmatch(token)
+    if found["prose"]:
+        is_told = found["prose"] != " " and not found["password"]
+        return len(token) if is_told and len(token) >= 24 and not is_an_id else 0
+    keys_a_record = is_an_id and name.lower().endswith("key") and not name.isupper()
+    return 0 if keys_a_record or len(token) < 16 else len(token)
 
 
-def _is_setting(name: str, lead: str, sign: str, quoted: bool) -> bool:
+def _is_setting(name: str, lead: str, found: re.Match[str]) -> bool:
     """A program's password, not one that a person tells: "the wifi password: pinecone77"."""
-    unspaced, sign = sign == "=", sign.strip()
-    if sign in ("", "is", "is:"):
-        return name.startswith("--") and not sign
+    sign, quoted = found["sign"].strip(), bool(found["quote"])
+    if found["next_line"]:
+        return False
+    if found["prose"]:
+        in_sql = name == "PASSWORD" and quoted
+        return not sign and (in_sql or name.startswith("--") or name == "requirepass")
+    if sign.endswith(","):  # It may be the next in a list of names.
+        return name.isupper() and not (found["quoted"] or "").isupper()
     if sign == ">":
         return lead.endswith("<")
     if name.lower().endswith("pass") and not _PASS_AS_PASSWORD.re.fullmatch(name):
@@ -83,7 +102,7 @@ def _is_setting(name: str, lead: str, sign: str, quoted: bool) -> bool:
         return True
     after_a_word = lead.rstrip()[-1:].isalpha()
     if "=" in sign:
-        return quoted or unspaced or not after_a_word
+        return quoted or found["sign"] == "=" or not after_a_word
     return name.islower() and not after_a_word and (quoted or not lead.strip(" \t-#"))
 
 
@@ -98,7 +117,9 @@ def _password(value: str, name: str, lead: str, found: re.Match[str]) -> str:
     if in_a_list := lead.endswith((";", "&", "?")):
         value = _PARAMETER.re.findall(value)[0]
     # A lone word could be a variable. It is none in a URL, an env file or YAML.
-    literal = in_a_list or name.isupper() or (sign == ":" and value.islower())
+    literal = (
+        in_a_list or name.isupper() or found["sign"] == " " or (sign == ":" and value.islower())
+    )
     is_code = _CODE.re.match(value) and not (value.isalpha() and (literal or looks_random(value)))
     is_path = value.startswith(("/", "~/")) and (name.endswith("PWD") or not looks_random(value))
     return "" if is_code or is_path or _NO_VALUE.re.match(value) or is_placeholder(value) else value

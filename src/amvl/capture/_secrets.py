@@ -4,6 +4,7 @@ Looking random is never enough, since commit hashes, UUIDs and order numbers do 
 starts at a literal or at the start of a word, and never backtracks far, so time is linear.
 """
 
+import re
 from collections.abc import Iterator
 
 from amvl.capture._assignments import assigned_secrets
@@ -24,6 +25,11 @@ _PREFIXED = (
     r"(?:ya29\.|1//0|hv[sb]\.|dp\.(?:pt|st)\.)[\w.-]{30,}[\w-]",
     r"SG\.[\w-]{16,32}\.[\w-]{30,}+",
     r"(?:dapi|SK)[0-9a-f]{32}\b",
+    r"(?:sq0(?:atp|csp)|NRAK|pul|pat-(?:na|eu)\d)-[\w-]{22,}+",
+    r"(?:ops|bkua|sgp|napi|tr_(?:dev|prod))_[A-Za-z0-9]{20}[\w+/=-]*+",
+    r"EAA[A-Za-z0-9]{90,}+(?![+/=])|sl\.[\w.-]{100,}+|AKCp[A-Za-z0-9]{60,}+|LTAI[A-Za-z0-9]{20}\b",
+    r"pat\w{14}\.[0-9a-f]{64}\b|[0-9a-f]{32}-us\d\d?\b|\w{14}\.atlasv1\.[\w-]{60,}+",
+    r"[\w~.-]{3}\dQ~[\w~.-]{31,34}",  # Microsoft Entra
     r"ATATT3[\w=-]{40,}+",
     r"AGE-SECRET-KEY-1[A-Z0-9]{50,}+",
     r"eyJ[\w-]{8,2000}+\.[\w-]{8,}+(?:\.[\w-]++){0,3}",  # JWT
@@ -31,7 +37,7 @@ _PREFIXED = (
     r"[MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,}+",  # Discord
 )
 _UNBROKEN = Pattern(r"(?![xX]{4})(?:[a-z0-9]{30}|[A-Z0-9]{20})")
-_LONG_WORD = Pattern(r"[\w.:/+=%\\-]{20,}+")
+_LONG_WORD = Pattern(r"[\w.:/+=%~\\-]{20,}+")
 _TOKEN = Pattern(rf"(?:(?<![\w-])|(?<=\\[nrt])|(?<=%[0-9A-F]{{2}}))(?:{'|'.join(_PREFIXED)})")
 
 _KEY_LINE = r"(?:[\w+/=]{16,}+|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{0,100}+)"
@@ -45,23 +51,36 @@ _KEY_WITHOUT_ITS_START = Pattern(
     r"(?m)^(?:[A-Za-z0-9+/]{60,76}+\r?\n){1,100}+(?:[\w+/=]{1,76}+\r?\n){0,2}"
     r"-----END [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 )
-_IN_PLACE = (
-    ("://", Pattern(r"://[^\s:/\"'<>]{0,200}+:(?!\d{1,5}[/?])([^\s\"'<>`]{1,200})@(?=[\w\[$<{])")),
-    (
-        "hooks",
-        Pattern(r"(?:hooks\.slack\.com/\w{1,20}|discord(?:app)?\.com/api/webhooks)/([\w/-]{20,}+)"),
+_ARGUMENT = r"""["']?([^\s"']{4,}+)"""
+_PASSWORD_PLACES = {
+    "://": Pattern(r"""://[^\s:/"'<>]{0,200}+:(?!\d{1,5}[/?])([^\s"'<>`]{1,200})@(?=[\w\[$<{])"""),
+    "@tcp(": Pattern(r"\w:([^\s:]{1,200})@tcp\("),
+    "curl": Pattern(rf""" (?:-u|--user)[ =]?["']?[^\s:"']{{1,100}}+:{_ARGUMENT}"""),
+    "mysql": Pattern(rf"mysql(?:dump|admin)? [^\n]{{0,120}}?(?<= )-p{_ARGUMENT}"),
+    " -p ": Pattern(rf"(?:sshpass|docker login|az login) [^\n]{{0,120}}?(?<= )-p {_ARGUMENT}"),
+    "redis-cli": Pattern(rf"redis-cli [^\n]{{0,120}}?(?<= )-a {_ARGUMENT}"),
+    "IDENTIFIED": Pattern(r"IDENTIFIED (?:WITH \w{1,40} )?BY '([^'\n]{1,200})'"),
+    "machine ": Pattern(rf"machine \S{{1,200}}+\s++login \S{{1,200}}+\s++password {_ARGUMENT}"),
+    "uth": Pattern(r"""[Aa]uth(?: ?= ?)?\(["'][^"'\n]{1,100}+["'], ?["']([^"'\n]{1,200}+)["']\)"""),
+    "ookie: ": Pattern(r"""[Cc]ookie: (?=\S{16})((?:[\w.-]{1,100}+=[^\s;"']*+(?:; ?)?)++)"""),
+    "uthorization": Pattern(
+        r"""(?i)authorization["'\]\\]{0,3}\s{0,4}[:=,]\s{0,4}["'\\]{0,2}"""
+        r"(?:basic|token|bot|key|apikey) ([\w+/=.-]{8,}+)"
     ),
-    ("curl", Pattern(r" (?:-u|--user)[ =]?[\"']?[^\s:\"']{1,100}+:([^\s\"']++)")),
-    ("mysql", Pattern(r"mysql(?:dump|admin)? [^\n]{0,120}?(?<= )-p[\"']?([^\s\"']{4,}+)")),
-    (
-        "uthorization",
-        Pattern(
-            r"(?i)authorization[\"'\]\\]{0,3}\s{0,4}[:=,]\s{0,4}[\"'\\]{0,2}"
-            r"(?:basic|token|bot|key|apikey) ([\w+/=.-]{8,}+)"
-        ),
+}
+"""Under a hint that is quick to look for, a place where anything but a placeholder is secret."""
+
+_TOKEN_AFTER = r"([\w.~+/=%-]{15,}[\w=])"
+_TOKEN_PLACES = {
+    "earer ": Pattern(f"[Bb]earer {_TOKEN_AFTER}"),
+    "sig=": Pattern(f"[?&]sig={_TOKEN_AFTER}"),
+    "Signature=": Pattern(f"Signature={_TOKEN_AFTER}"),
+    "://": Pattern(r"://([\w-]{20,}+)(?::[\w-]{0,20}+)?@"),
+    "hooks": Pattern(
+        r"(?:hooks\.slack\.com/\w{1,20}|discord(?:app)?\.com/api/webhooks)/([\w/-]++)"
     ),
-)
-_AFTER_SCHEME = Pattern(r"(?:[Bb]earer |[?&]sig=|-Signature=)([\w.~+/=%-]{15,}[\w=])")
+}
+"""The same, for places where only what looks random is."""
 
 
 def redact(text: str) -> str:
@@ -77,10 +96,12 @@ def _secrets(text: str) -> Iterator[Span]:
     if "PRIVATE KEY" in text:
         for pattern in (_PRIVATE_KEY, _KEY_WITHOUT_ITS_START):
             yield from (key.span() for key in pattern.re.finditer(text))
-    for sign, pattern in _IN_PLACE:
-        if sign in text:
-            found = pattern.re.finditer(text)
-            yield from (secret.span(1) for secret in found if not is_placeholder(secret[1]))
-    if "earer " in text or "sig=" in text or "-Signature=" in text:
-        yield from (t.span(1) for t in _AFTER_SCHEME.re.finditer(text) if looks_random(t[1]))
+    yield from (at.span(1) for at in _found(_PASSWORD_PLACES, text) if not is_placeholder(at[1]))
+    yield from (at.span(1) for at in _found(_TOKEN_PLACES, text) if looks_random(at[1]))
     yield from assigned_secrets(text)
+
+
+def _found(places: dict[str, Pattern], text: str) -> Iterator[re.Match[str]]:
+    for hint, pattern in places.items():
+        if hint in text:
+            yield from pattern.re.finditer(text)

@@ -17,16 +17,16 @@ _LEAKED_CHARS = 8
 
 def run(filler: Path, draws: int, seed: int) -> dict[str, Any]:
     rng, lines = random.Random(seed), datasets.lines(filler)
-    started = time.perf_counter()
+    started = time.process_time()
     in_filler = _changed((line, "filler") for line in lines)
-    seconds = time.perf_counter() - started
+    seconds = time.process_time() - started
     return {
         "missed": _by_group(samples.KNOWN, draws, rng),
         "false_alarms": {
             "Filler": in_filler,
             "Look-alikes": false_alarms(samples.LOOK_ALIKES, draws, rng),
         },
-        "filler_chars_per_second": round(sum(map(len, lines)) / seconds),
+        "filler_chars_per_second": round(sum(map(len, lines)) / max(seconds, 1e-6)),
     }
 
 

@@ -8,5 +8,17 @@ from amvl.cli.bench.speed import fairness, http, scale, soak, target, width
 
 app = Typer(help="Measure recall and speed.", no_args_is_help=True, rich_markup_mode=None)
 
-for command in (recall, importance, summaries, redaction, scale, paper, width, http, fairness, target, soak):
+for command in (
+    recall,
+    importance,
+    summaries,
+    redaction,
+    scale,
+    paper,
+    width,
+    http,
+    fairness,
+    target,
+    soak,
+):
     app.command()(command)
