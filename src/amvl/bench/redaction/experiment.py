@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from amvl.bench import datasets
-from amvl.bench.redaction import samples
+from amvl.bench.redaction import held_out, samples
 from amvl.bench.tables import Table
 from amvl.capture import redact
 
@@ -17,14 +17,16 @@ _LEAKED_CHARS = 8
 
 def run(filler: Path, draws: int, seed: int) -> dict[str, Any]:
     rng, lines = random.Random(seed), datasets.lines(filler)
+    groups = samples.KNOWN | held_out.SECRETS
     started = time.process_time()
     in_filler = _changed((line, "filler") for line in lines)
     seconds = time.process_time() - started
     return {
-        "missed": _by_group(samples.KNOWN, draws, rng),
+        "missed": {name: missed(group, draws, rng) for name, group in groups.items()},
         "false_alarms": {
             "Filler": in_filler,
             "Look-alikes": false_alarms(samples.LOOK_ALIKES, draws, rng),
+            "Held out: look-alikes": false_alarms(held_out.LOOK_ALIKES, draws, rng),
         },
         "filler_chars_per_second": round(sum(map(len, lines)) / max(seconds, 1e-6)),
     }
@@ -45,10 +47,6 @@ def missed(group: samples.Group, draws: int, rng: random.Random) -> dict[str, An
 
 def false_alarms(templates: Sequence[str], draws: int, rng: random.Random) -> dict[str, Any]:
     return _changed((samples.filled(each, rng)[0], each) for each in [*templates] * draws)
-
-
-def _by_group(groups: Mapping[str, samples.Group], draws: int, rng: random.Random) -> Any:
-    return {name: missed(group, draws, rng) for name, group in groups.items()}
 
 
 def _changed(texts: Iterable[tuple[str, str]]) -> dict[str, Any]:

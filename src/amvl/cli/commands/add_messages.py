@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, FileBinaryRead, Option
 
-from amvl import limits, validation
+from amvl import limits
 from amvl.cli import options, output, stores
 from amvl.errors import InvalidInput
 from amvl.records import DEFAULT_SCOPE
@@ -31,7 +31,12 @@ def add_messages(
 ) -> None:
     """Store a chat's turns without their secrets, reasoning and wrappers, and print their ids."""
     messages = _messages(file.read(limits.BODY_BYTES + 1))
-    validation.name("the scope's name", scope)
+    if stores.is_missing(target):  # Refused input should not leave a new store behind.
+        from amvl import validation
+        from amvl.engine.messages import drafts_of
+
+        validation.name("the scope's name", scope)
+        drafts_of(messages, conversation, at)
     with stores.open_or_create(target, embedder=embedder, policy=policy) as store:
         ids = store.scope(scope).add_messages(messages, conversation=conversation, at=at)
     if ids or as_json:
