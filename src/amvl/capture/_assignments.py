@@ -25,9 +25,9 @@ _VALUE = (
 _ASSIGNMENT = Pattern(rf"(?i){_NAME_END}(?P<sign>{'|'.join(_SIGNS)})(?={_VALUE})")
 _NAME_BACKWARDS = Pattern(r"[\w.-]*+")
 _NOT_SECRET = Pattern(
-    r"(?i)(?:public|pub|publishable|primary|foreign|partition|sort|cache|idempotency|object|row|"
-    r"s3|routing|dedup|issue|project|host|gpg|page|next|continuation)[_. -]?(?:key|token)\d?$"
-    r"|wi-?fi password$"
+    r"(?i)(?:public|pub|publishable|primary|foreign|partition|sort|cache|idempotency|object|dedup"
+    r"|issue|project|(?<![a-z])(?:row|host))[_. -]?key$|(?:page|next|continuation)[_. -]?token$"
+    r"|(?<![\w.-])(?:wi-?fi|wlan)(?![\w.-])(?s:.{0,50})(?<!\S)password$"
 )
 _PASS_AS_PASSWORD = Pattern(
     r"(?:\w+_)?PASS|(?i:(?:db|pg|smtp|e?mail|user|admin|require)[_.-]?pass)"
@@ -37,7 +37,9 @@ _TOKEN = Pattern(r"[\w+/~.%-]{11,}[\w+/~%-]=*+")
 _SURELY_SECRET = Pattern(
     r"(?i)secret|(?:api|access|account|auth|private|license|bot)[_. -]?(?:key|token)"
 )
-_UUID_OR_HASH = Pattern(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{40}")
+_IDENTIFIER = Pattern(
+    r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?:0x)?[0-9a-f]{40}|[0-9a-f]{24}"
+)
 _CODE = Pattern(r"[$@]?[A-Za-z_][A-Za-z_.>-]*+(?:\d{0,3}[(\[]|[,;:)}]*+$)|[=|>!-]++$|[(\[{]")
 _NO_VALUE = Pattern(
     r"(?i)(?:true|false|yes|no|null|none|nil|str|string|text|bool|bytes|any|required|optional|\d{1,3})$"
@@ -68,7 +70,7 @@ def _secret_length(found: re.Match[str], token: str) -> int:
     named = found.string[max(0, found.start() - _LOOKS_BACK) : name_end]
     name = _NAME_BACKWARDS.re.findall(named[::-1])[0][::-1]
     lead = named.removesuffix(name).rpartition("\n")[2]
-    if is_placeholder(value) or _NOT_SECRET.re.search(named[-24:]):
+    if is_placeholder(value) or _NOT_SECRET.re.search(named):
         return 0
     if found["password"] and _is_setting(name, lead, found):
         return len(_password(value, name, lead, found))
@@ -76,12 +78,12 @@ def _secret_length(found: re.Match[str], token: str) -> int:
         return 0
     if _SURELY_SECRET.re.search(named[-24:]):
         return len(token)
-    is_an_id = _UUID_OR_HASH.re.fullmatch(token)
+    is_an_id = _IDENTIFIER.re.fullmatch(token)
     if found["prose"]:
         is_told = found["prose"] != " " and not found["password"]
         return len(token) if is_told and len(token) >= 24 and not is_an_id else 0
-    keys_a_record = is_an_id and name.lower().endswith("key") and not name.isupper()
-    return 0 if keys_a_record or len(token) < 16 else len(token)
+    names_a_thing = token.startswith("0x") or (name.lower().endswith("key") and not name.isupper())
+    return 0 if (is_an_id and names_a_thing) or len(token) < 16 else len(token)
 
 
 def _is_setting(name: str, lead: str, found: re.Match[str]) -> bool:
@@ -109,11 +111,12 @@ def _is_setting(name: str, lead: str, found: re.Match[str]) -> bool:
 def _password(value: str, name: str, lead: str, found: re.Match[str]) -> str:
     """The password at the start of a value, or nothing if the value is code."""
     sign = found["sign"].strip()
-    if found["quote"]:
-        is_label = " " in value and not (name.isupper() or name.lower().endswith("phrase"))
-        return "" if is_label else value
     if sign == ">":
         return value.partition("</")[0] if "</" in value else ""
+    if found["quote"]:
+        is_label = " " in value and not (name.isupper() or name.lower().endswith("phrase"))
+        closes_a_quote = value.startswith((" ", ", ", ". "))
+        return "" if is_label or closes_a_quote else value
     if in_a_list := lead.endswith((";", "&", "?")):
         value = _PARAMETER.re.findall(value)[0]
     # A lone word could be a variable. It is none in a URL, an env file or YAML.

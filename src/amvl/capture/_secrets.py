@@ -32,13 +32,17 @@ _PREFIXED = (
     r"[\w~.-]{3}\dQ~[\w~.-]{31,34}",  # Microsoft Entra
     r"ATATT3[\w=-]{40,}+",
     r"AGE-SECRET-KEY-1[A-Z0-9]{50,}+",
-    r"eyJ[\w-]{8,2000}+\.[\w-]{8,}+(?:\.[\w-]++){0,3}",  # JWT
+    r"eyJ[\w-]{8,1000}+\.[\w-]{8,}+(?:\.[\w-]++){0,3}",  # JWT
     r"(?:bot)?\d{8,10}:AA[\w-]{30,}+",  # Telegram
     r"[MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,}+",  # Discord
 )
 _UNBROKEN = Pattern(r"(?![xX]{4})(?:[a-z0-9]{30}|[A-Z0-9]{20})")
 _LONG_WORD = Pattern(r"[\w.:/+=%~\\-]{20,}+")
-_TOKEN = Pattern(rf"(?:(?<![\w-])|(?<=\\[nrt])|(?<=%[0-9A-F]{{2}}))(?:{'|'.join(_PREFIXED)})")
+# After anything but a letter or digit, unless that ends an escape: \n, %20 or a terminal's colour.
+_WORD_START = (
+    r"(?<![^\W_])|(?<=\\[nrt])|(?<=\\u\w{4})|(?<=%[0-9A-F]{2})|(?<=[\[;]\dm)|(?<=[\[;]\d\dm)"
+)
+_TOKEN = Pattern(rf"(?:{_WORD_START})(?:{'|'.join(_PREFIXED)})")
 
 _KEY_LINE = r"(?:[\w+/=]{16,}+|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{0,100}+)"
 _KEY_BREAK = r"""(?:[\s"'>,#]|\\++[nr]?|\+(?=\s))*+"""

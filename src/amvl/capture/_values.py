@@ -6,7 +6,7 @@ _PLACEHOLDERS = (
     r"\$[{(]|\{\{|%\(|#\{|(?:\$[A-Z_]+\d?|\$[a-z_]+|%\w+%|%s|\{[\w.]*\})$",  # A variable.
     r"(?:<[\w -]+>?|\[[\w -]*\]?|[*xX.•…_-]+)$|\[redacted\]",  # A blank, or our own marker.
     r"(?i:your|(?:my|the|some|enter|insert|replace)[_ -])[A-Za-z_ -]*$",
-    r"(?i:(?:db_?|new_?|user_?)?(?:pass(?:word|wd)?|pwd))$",
+    r"(?i:(?:db_?|new_?|user_?)?(?:pass(?:word|wd)?|pwd))$|[A-Z_]+_PASSWORD$",
 )
 _PLACEHOLDER = Pattern("|".join(_PLACEHOLDERS))
 _WORD = Pattern(r"[A-Z]?[a-z]{3,}+|[A-Z]{3,}+(?![a-z])")

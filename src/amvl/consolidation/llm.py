@@ -29,7 +29,9 @@ class Refused(LlmError):
 @dataclass
 class Cost:
     tokens: int | None = None
-    """Of one request and its reply, once known."""
+    """Of one request and its reply, if the endpoint says."""
+    reply: str | None = None
+    """If it came whole, so that its tokens can be estimated."""
 
 
 Meter = Callable[[int], AbstractContextManager[Cost]]
@@ -74,7 +76,7 @@ class Llm:
         least, self._learned.reasoning_tokens = self._learned.reasoning_tokens, 0
         for extra in _REASONING_TOKENS[_REASONING_TOKENS.index(least) :]:
             with meter(max_tokens + extra) as cost:
-                answer = self._ask(messages, max_tokens + extra, cost)
+                answer = cost.reply = self._ask(messages, max_tokens + extra, cost)
             if answer is not None:
                 self._learned.reasoning_tokens = extra
                 return answer

@@ -32,7 +32,7 @@ def complete(
             raise LlmError(f"the model raised {type(error).__name__}") from None
         if not isinstance(reply, str):
             raise LlmError(f"the model returned {type(reply).__name__}, not a string")
-        cost.tokens = asked + tokens.estimate(reply)
+        cost.reply = reply
         return reply
 
 
@@ -49,8 +49,9 @@ def _metered(engine: Engine, setup: Setup, job: Job, asked: int, most: int) -> I
         cost.tokens = 0
         raise
     finally:
-        # A reply that timed out, or that does not say, may have cost all that was set aside.
-        spent = asked + most if cost.tokens is None else cost.tokens
+        # A reply that was cut off or timed out may have cost all that was set aside.
+        estimate = asked + (most if cost.reply is None else tokens.estimate(cost.reply))
+        spent = estimate if cost.tokens is None else cost.tokens
         engine.activity.llm_tokens[job.kind] += spent
         with engine.database.write(durable=False) as tx:
             settings.spend(tx, day, spent - asked - most)
