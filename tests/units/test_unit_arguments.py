@@ -116,6 +116,7 @@ def test_a_bad_argument_is_refused_and_changes_nothing(
     parameters = [*inspect.signature(call).parameters]
     parameters += SEARCH if "search" in parameters else []
     usable = {"id": kept.id, "text": "a", "query": "tea", "scopes": ["alice"], "useful": True}
+    usable["messages"] = [{"role": "user", "content": "a"}]
     usable["file"] = file = tmp_path / "written"
     good = {key: value for key, value in usable.items() if key in parameters}
     for parameter in parameters:

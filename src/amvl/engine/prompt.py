@@ -2,13 +2,12 @@
 
 import re
 
+from amvl.capture import CLOSING, OPENING
 from amvl.engine.request import Found
 from amvl.records import Hit
 from amvl.text import tokens
 from amvl.text.printable import printable
 
-OPENING = "<memories>\n"
-CLOSING = "</memories>"
 _DELIMITER = re.compile(r"<(?=[\s/]*+memories)", re.IGNORECASE)
 
 
