@@ -6,7 +6,7 @@ from collections import OrderedDict
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from amvl.server.chat.transcript import digest
+from amvl.server.chat.marks import digest
 
 _REMEMBERED = 20_000
 

@@ -12,17 +12,8 @@ from datetime import datetime
 from amvl.engine.scope import Scope
 from amvl.errors import NotFound
 from amvl.records import Memory
-from amvl.server.chat.transcript import (
-    AFTER,
-    COMPARED_TURNS,
-    REQUEST,
-    TURN,
-    Said,
-    Transcript,
-    digest,
-    stored,
-    unaccounted,
-)
+from amvl.server.chat.marks import AFTER, REQUEST, TURN, digest
+from amvl.server.chat.transcript import COMPARED_TURNS, Said, Transcript, stored, unaccounted
 
 REPEATED = "chat_repeated"
 """On a reply that was given twice, and so may be in the history of two conversations."""

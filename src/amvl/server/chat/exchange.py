@@ -10,6 +10,7 @@ from amvl.access import Caller
 from amvl.engine.store import Store, until_erased
 from amvl.server.chat import messages, payload, remembering, scoping, transcript
 from amvl.server.chat.attempts import Attempts
+from amvl.server.chat.marks import TURN
 from amvl.server.chat.remembering import Plan
 from amvl.server.gateway import Gateway, check_query, header_text
 from amvl.text import tokens
@@ -82,7 +83,7 @@ def prepare(asked: Asked, gateway: Gateway, attempts: Attempts) -> Exchange:
         _query(chat),
         scopes=asked.scopes,
         max_tokens=max(1, settings.chat_tokens - _PREAMBLE_TOKENS),
-        where={transcript.TURN: {"$nin": seen}} if seen else None,
+        where={TURN: {"$nin": seen}} if seen else None,
         learn=asked.remember and plan.first_try,
     )
     gateway.metrics.search(block.hits, block.work)

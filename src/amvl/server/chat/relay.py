@@ -93,8 +93,10 @@ class Relay:
 
     async def _keep_once(self, text: Callable[[], str]) -> bool:
         keep, self._keep = self._keep, None
-        with anyio.CancelScope(shield=True):
-            kept = keep is None or await keep(text, self._size)
+        kept = True
+        if keep is not None:
+            with anyio.CancelScope(shield=True):
+                kept = await keep(text, self._size)
         return kept
 
 

@@ -19,18 +19,8 @@ from amvl.records import Memory
 from amvl.server.chat import edits
 from amvl.server.chat.attempts import Attempt, Attempts
 from amvl.server.chat.edits import REPEATED, Edits
-from amvl.server.chat.transcript import (
-    AFTER,
-    COMPARED_TURNS,
-    REQUEST,
-    TURN,
-    Said,
-    Transcript,
-    digest,
-    mark_of,
-    stored,
-    unaccounted,
-)
+from amvl.server.chat.marks import AFTER, REQUEST, TURN, digest, mark_of
+from amvl.server.chat.transcript import COMPARED_TURNS, Said, Transcript, stored, unaccounted
 
 _RETRY = timedelta(minutes=10)  # Later, the same opening words begin another conversation.
 _EMBEDDED_CHARS = 4000  # A reply does not wait for the vectors of more.

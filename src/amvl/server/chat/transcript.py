@@ -1,32 +1,17 @@
-"""The turns of a request, and the marks by which stored turns are found again.
-
-A stored turn has three marks in its metadata: `TURN` is of its own words, `REQUEST` of the chat up
-to the user's turn that it is or answers, and `AFTER`, on a user's turn, of the chat before it.
-"""
+"""The turns of a request, and the stored turns that match them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from hashlib import blake2b
 
 from amvl import capture, limits
 from amvl.engine.options import Where
 from amvl.engine.scope import Scope
 from amvl.records import Listed, Memory
+from amvl.server.chat.marks import TURN, digest, mark_of
 from amvl.server.chat.messages import Message
 
-TURN, REQUEST, AFTER = "chat_turn", "chat_request", "chat_after"
 COMPARED_TURNS = 6
 MATCHES = 256
-
-
-def digest(*parts: str) -> str:
-    return blake2b("\0".join(parts).encode(), digest_size=12).hexdigest()
-
-
-def mark_of(turn: capture.Turn) -> str:
-    # A reply has no name, though a client may send it back with one.
-    named = turn.role == "user" and turn.speaker != turn.role
-    return digest(turn.role, turn.text, *[turn.speaker] * named)
 
 
 @dataclass(frozen=True, slots=True)
