@@ -1,7 +1,7 @@
 """What one caller's worst load costs another: failures, the longest wait, and the server's growth.
 
 Each load gets a new store and a server process of its own, on loopback. The other caller adds,
-searches, lists and chats, in turn, from before the load begins until it has ended.
+searches, lists and chats, in turn, for as long as the load lasts.
 """
 
 import json
@@ -61,6 +61,8 @@ class Busy:
     remote: Remote
     seconds: float
     statuses: list[str] = field(default_factory=list)
+    begun: threading.Event = field(default_factory=threading.Event)
+    """Making a body holds up this process, so nothing is timed until that is done."""
 
     def repeat(self, path: str, *bodies: bytes, rounds: int = _MOST_ROUNDS) -> None:
         """A client for each body sends it again and again, until the time is up."""
@@ -71,6 +73,7 @@ class Busy:
                 if time.monotonic() > deadline:
                     break
 
+        self.begun.set()
         deadline = time.monotonic() + self.seconds
         with ThreadPoolExecutor(len(bodies)) as clients:
             list(clients.map(client, bodies))
@@ -81,11 +84,13 @@ class Busy:
             f"{route} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {self.remote.key}\r\n"
             f"Content-Length: {len(body) + withheld}\r\n\r\n"
         )
+        request = head.encode() + body
+        self.begun.set()
         with ExitStack() as connections:
             for _ in range(clients):
                 connection = socket.create_connection(("127.0.0.1", self.remote.port), 5)
                 with suppress(OSError):  # It was refused part of the way.
-                    connections.enter_context(connection).sendall(head.encode() + body)
+                    connections.enter_context(connection).sendall(request)
             time.sleep(self.seconds)
         time.sleep(1)  # What they leave behind counts too.
 
@@ -221,6 +226,8 @@ def _measure(load: str, busy: Busy, other: Remote) -> dict[str, Any]:
     with ThreadPoolExecutor(2) as threads:
         peak, loading = threads.submit(watch), threads.submit(LOADS[load], busy)
         loading.add_done_callback(lambda _: ended.set())
+        loading.add_done_callback(lambda _: busy.begun.set())  # If it fails first.
+        busy.begun.wait()
         while not (requests and ended.wait(_PAUSE_SECONDS)):
             requests += _ordinary(other, len(requests) + 1)
     loading.result()
