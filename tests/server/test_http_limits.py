@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 from pydantic import ValidationError
+from starlette.applications import Starlette
 from support import WordEmbedder
 
 from amvl import arguments, limits
@@ -145,7 +146,8 @@ def test_a_body_is_counted_before_it_is_parsed(name, stated, body, monkeypatch):
 
 
 @pytest.mark.sqlite_only
-def test_every_kind_of_route_counts_values(served):
+def test_every_kind_of_route_counts_values(serve, host):
+    served = serve(upstream=host(Starlette()))
     zeros = b'{"items": [' + b"0," * limits.BODY_VALUES + b"0]}"
     for path in ("/v1/memories/batch", "/v1/chat/completions"):
         assert served.http.post(path, content=zeros).status_code == 413

@@ -13,11 +13,13 @@ from http.client import HTTPResponse, IncompleteRead
 from urllib.parse import urlsplit
 
 import pytest
+from starlette.requests import Request
 from support import WordEmbedder
 
 from amvl.server import bodies, delivery, gateway
 from amvl.server.lanes import Lane
 from amvl.server.refusals import Refusal
+from amvl.server.settings import Settings
 from amvl.server.shares import Owner, Shares
 
 BATCH = "/v1/memories/batch"
@@ -233,6 +235,46 @@ def test_unread_replies_count_until_their_deadline(serve, store, begin, monkeypa
         until(lambda: status(busy, "big") == 200)
         with pytest.raises(IncompleteRead):
             reply.read()
+
+
+@pytest.mark.sqlite_only
+def test_replies_made_at_once_do_not_pass_the_share(serve, store, begin, monkeypatch):
+    monkeypatch.setattr(gateway, "UNREAD_BYTES", 34_000_000)
+    for n in range(8):
+        store.scope("big").add(f"note {n}", metadata={"notes": "x" * 999_000})
+    served = serve(store)
+    idle = [begin(served, served.key, "GET /v1/memories?scope=big") for _ in range(20)]
+    assert sorted(map(status_of, idle)) == [200] * 2 + [429] * 18
+    assert served.http.get("/v1/stats?scope=small").status_code == 200
+
+
+def test_a_burst_shares_a_lookup_but_none_that_had_begun(store, monkeypatch):
+    key, secret = store.keys.create()
+    headers = [(b"authorization", f"Bearer {secret}".encode())]
+    request = Request({"type": "http", "headers": headers, "query_string": b""})
+    find, found, released = store.keys.find, [], threading.Event()
+
+    def slow_find(secret):
+        found.append(result := find(secret))
+        released.wait(30)
+        return result
+
+    async def scene(way_in):
+        burst = asyncio.gather(*(way_in.checked(request) for _ in range(500)))
+        while not found:
+            await asyncio.sleep(0.001)
+        store.keys.revoke(key.id)
+        late = asyncio.create_task(way_in.checked(request))
+        await asyncio.sleep(0)
+        released.set()
+        assert {caller.key_id for caller in await burst} == {key.id}
+        with pytest.raises(Refusal, match="revoked"):
+            await late
+
+    monkeypatch.setattr(store.keys, "find", slow_find)
+    with closing(gateway.Gateway(store, Settings())) as way_in:
+        asyncio.run(scene(way_in))
+    assert found == [key, None]
 
 
 def test_counting_sees_through_strings(monkeypatch):

@@ -1,5 +1,6 @@
 """The way in for every request that needs a key: check its key, read its body, run it."""
 
+import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from hmac import compare_digest
@@ -28,6 +29,7 @@ T = TypeVar("T")
 SCOPE_HEADER = "x-amvl-scope"
 _BULK_BYTES = 8192  # Less text than this is embedded in a moment.
 _FEW_HITS = 64
+_MOST_LOOKUPS = 512
 _OWNER = "amvl.owner"
 
 
@@ -62,11 +64,13 @@ class Gateway:
         self.reads = Lane("read", 12, settings.max_queue, unread)
         self.writes = Lane("write", 8, settings.max_queue, unread)
         self._bulk = Lane("bulk", 4, settings.max_queue, unread, BULK_WAIT_SECONDS)
-        self._key_checks = Lane("key", 4, Settings().max_queue, unread)
+        self._key_checks = Lane("key", 4, 0, unread)
         self._store = store
         self._master = None if settings.master_key is None else digest(settings.master_key)
         self._seen: dict[str, Key] = {}
         """Keys that were valid when last used. They may send a body; each call checks again."""
+        self._lookups: dict[str, asyncio.Task[Key | None]] = {}
+        """For each key, a lookup that has yet to begin."""
 
     def close(self) -> None:
         for lane in (self.reads, self.writes, self._bulk, self._key_checks):
@@ -91,9 +95,21 @@ class Gateway:
         return caller
 
     async def checked(self, request: Request) -> Caller:
-        """`caller`, for the event loop."""
-        owner = Owner(digest(_secret(request)), object())
-        return await self._key_checks.run(lambda: self.caller(request), owner)
+        """`caller`, for the event loop. A burst on one key shares the next lookup to begin."""
+        hashed = digest(secret := _secret(request))
+        if self._is_master(hashed):
+            return self._caller(request, None)
+
+        def look_up() -> Key | None:
+            del self._lookups[hashed]  # Whoever comes later may come after a revocation.
+            return self._key(secret)
+
+        if (lookup := self._lookups.get(hashed)) is None:
+            if len(self._lookups) >= _MOST_LOOKUPS and hashed not in self._seen:
+                raise Refusal(429, "too many new keys wait to be checked; try again shortly")
+            queued = self._key_checks.insist(look_up, Owner(hashed, None))
+            lookup = self._lookups[hashed] = asyncio.create_task(queued)
+        return self._caller(request, await asyncio.shield(lookup))
 
     def owner(self, request: Request, caller: Caller, scope: str | None = None) -> Owner:
         """Whose shares the request and its reply count against.
@@ -105,6 +121,11 @@ class Gateway:
         request.scope[_OWNER] = owner
         return owner
 
+    def require_room_for(self, reply: Response, owner: Owner) -> None:
+        """For a read, which can be asked again. A write's reply is sent whatever its size."""
+        if (size := len(reply.body)) > PIECE_BYTES:
+            self._unread.require(owner, min(size, UNREAD_BYTES // 2))
+
     def deliver(self, request: Request, reply: Response) -> Response:
         is_large = len(getattr(reply, "body", b"")) > PIECE_BYTES  # A stream has no body.
         if is_large and (owner := request.scope.get(_OWNER)):
@@ -112,7 +133,7 @@ class Gateway:
         return reply
 
     async def run(self, request: Request, lane: Lane, work: Callable[[Caller, bytes], T]) -> T:
-        """For work that parses the body itself."""
+        """For work that needs nothing parsed for it."""
         owner = self.owner(request, await self.admit(request))
         async with self.bodies.parsed(request, owner, bytes) as (body, _):
             return await lane.run(lambda: work(self.caller(request), body), owner)
@@ -128,14 +149,17 @@ class Gateway:
 
     def caller(self, request: Request) -> Caller:
         """Blocks: the store is asked every time, so that a revoked key fails at once."""
-        hashed = digest(secret := _secret(request))
-        if self._is_master(hashed):
-            return self._caller(request, None)
+        return self._caller(request, self._key(_secret(request)))
+
+    def _key(self, secret: str) -> Key | None:
+        """None is the master key."""
+        if self._is_master(hashed := digest(secret)):
+            return None
         if (key := self._store.keys.find(secret)) is None:
             self._seen.pop(hashed, None)
             raise Refusal(401, "that key is unknown or revoked")
         self._seen[hashed] = key
-        return self._caller(request, key)
+        return key
 
     def _is_master(self, hashed: str) -> bool:
         return self._master is not None and compare_digest(hashed, self._master)

@@ -22,7 +22,6 @@ T = TypeVar("T")
 LONGEST_WAIT_SECONDS = 10.0
 BULK_WAIT_SECONDS = 120.0
 """Large requests wait for each other, and each may take long."""
-_NOBODY = Owner("", None)
 _INSTANT_SECONDS = 0.02
 
 
@@ -47,7 +46,7 @@ class Lane:
         self._unread, self._patience = unread, patience
         self._turnstiles: WeakValueDictionary[Owner, _Turnstile] = WeakValueDictionary()
 
-    async def run(self, work: Callable[[], T], owner: Owner = _NOBODY) -> T:
+    async def run(self, work: Callable[[], T], owner: Owner) -> T:
         with self._places.held(owner):
             return await self._in_thread(work, owner, time.monotonic())
 
@@ -64,8 +63,8 @@ class Lane:
                 queued_ms.set(self._waited(owner, arrived) * 1000)
                 return turnstile.timed(work)
 
-    async def insist(self, work: Callable[[], T], owner: Owner = _NOBODY) -> T:
-        """Run the rest of a request that was admitted earlier."""
+    async def insist(self, work: Callable[[], T], owner: Owner) -> T:
+        """Run work that is counted elsewhere, or was admitted earlier, and is not refused here."""
         return await self._in_thread(work, owner, None)
 
     async def _in_thread(self, work: Callable[[], T], owner: Owner, arrived: float | None) -> T:

@@ -124,9 +124,12 @@ class Operation:
                 instant = size <= SMALL_BYTES and gateway.is_instant(given.get("body"))
                 run = lane.run_here if instant else lane.run
                 try:
-                    return await run(lambda: answer(request, given), owner)
+                    reply = await run(lambda: answer(request, given), owner)
                 finally:
                     given.clear()  # An error's traceback would keep it past its share.
+            if not self.writes:
+                gateway.require_room_for(reply, owner)
+            return reply
 
         return measured(gateway, self.function.__name__, handle)
 

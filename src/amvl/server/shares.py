@@ -28,7 +28,7 @@ class Shares:
         self._total, self._what = total, what
         self.taken = 0
         self._held: Counter[str | Owner] = Counter()
-        self._waiting: dict[asyncio.Future[None], tuple[Owner, int]] = {}
+        self._waiting: dict[Owner, dict[asyncio.Future[None], int]] = {}
 
     def room(self, owner: Owner) -> int:
         """How much more `owner` may take now."""
@@ -63,7 +63,7 @@ class Shares:
             self.charge(owner, amount)
             return
         granted = asyncio.get_running_loop().create_future()
-        self._waiting[granted] = owner, amount
+        (line := self._waiting.setdefault(owner, {}))[granted] = amount
         try:
             await granted
         except asyncio.CancelledError:
@@ -71,7 +71,9 @@ class Shares:
                 self.give_back(owner, amount)
             raise
         finally:
-            del self._waiting[granted]
+            del line[granted]
+            if not line:
+                del self._waiting[owner]
 
     def charge(self, owner: Owner, amount: int) -> None:
         """Counts what is in use already, whether or not there was room for it."""
@@ -83,12 +85,13 @@ class Shares:
 
     def give_back(self, owner: Owner, amount: int = 1) -> None:
         self.charge(owner, -amount)
-        for granted, (waiter, wanted) in sorted(self._waiting.items(), key=self._holding):
-            if not granted.done() and wanted <= self.room(waiter):
+        # Whoever holds least goes first.
+        for waiter in sorted(self._waiting, key=lambda w: (self._held[w.key], self._held[w])):
+            for granted, wanted in self._waiting[waiter].items():
+                if granted.done():
+                    continue
+                if wanted > self.room(waiter):
+                    break
                 self.charge(waiter, wanted)
                 granted.set_result(None)
-
-    def _holding(self, waiting: tuple[object, tuple[Owner, int]]) -> tuple[int, int]:
-        """Whoever holds least goes first; of equals, whoever came first."""
-        _, (owner, _) = waiting
-        return self._held[owner.key], self._held[owner]
+                self._waiting[waiter] = self._waiting.pop(waiter)  # Of equals, it is now last.
