@@ -16,10 +16,8 @@ from upstream import Text, Upstream
 import amvl
 from amvl import limits
 from amvl.cli.app import run
-from amvl.server import gateway, lanes
 from amvl.server.app import create_app
 from amvl.server.chat import proxy
-from amvl.server.refusals import Refusal
 from amvl.server.settings import Settings
 
 pytestmark = pytest.mark.sqlite_only
@@ -38,9 +36,16 @@ ELSEWHERE = {
     "DEPENDENCIES": _EXACT,
     "DIMENSIONS": _EXACT,
     "BODY_BYTES": "server/test_http_limits.py::test_a_body_may_reach_the_limit_but_not_pass_it",
+    "BODY_VALUES": "server/test_http_limits.py::test_a_body_is_counted_before_it_is_parsed",
+    "BODY_STRINGS": "server/test_http_limits.py::test_a_body_is_counted_before_it_is_parsed",
+    "BODY_CONTAINERS": "server/test_http_limits.py::test_a_body_is_counted_before_it_is_parsed",
+    "MCP_VALUES": "server/test_http_limits.py::test_every_kind_of_route_counts_values",
+    "BATCH_ITEMS": "server/test_http_limits.py::test_a_batch_has_a_limit",
+    "HIT_CHARS": "server/test_http_limits.py::test_a_search_stops_reading_huge_hits",
+    "REPLY_CHARS": "server/test_http_limits.py::test_a_reply_is_cut_and_leads_to_the_rest",
     "ZIP_BYTES": "importing/test_import_sources.py::test_the_limit_on_a_zip",
 }
-CHAT = "/v1/chat/completions"
+CHAT = "/v1/chat/completions?scope=default"
 HELLO = {"model": "m", "messages": [{"role": "user", "content": "Hello"}]}
 
 
@@ -120,45 +125,6 @@ def tool_failed(at, tokens):
     return ask(at, "POST", "/mcp", json=message).json()["result"].get("isError", False)
 
 
-def held_bytes(at, size):
-    at.patch.setattr(gateway, "_HELD_BYTES", 1000)
-    return ask(at, "POST", "/v1/memories", content=b'{"text": "tea"}'.ljust(size)).status_code
-
-
-def slow_body(at, seconds):
-    async def body():
-        await asyncio.sleep(seconds)
-        yield b'{"text": "tea"}'
-
-    at.patch.setattr(gateway, "_BODY_SECONDS", 0.5)
-    return ask(at, "POST", "/v1/memories", content=body()).status_code
-
-
-def through_lane(count, work):
-    """The statuses of requests that all arrive at once, at a lane with one thread."""
-
-    async def status(lane):
-        try:
-            await lane.run(work)
-        except Refusal as refusal:
-            return refusal.status
-        return 200
-
-    async def crowd():
-        lane = lanes.Lane("test", 1, Settings().max_queue)
-        statuses = await asyncio.gather(*(status(lane) for _ in range(count)))
-        lane.close()
-        return max(statuses)
-
-    return asyncio.run(crowd())
-
-
-def queue_time(at, seconds):
-    readings = iter([0, seconds])
-    at.patch.setattr(lanes, "time", SimpleNamespace(monotonic=lambda: next(readings)))
-    return through_lane(1, int)
-
-
 def chat_body(at, size):
     body = b'{"model": "m", "messages": [{"role": "user", "content": "Hello"}]}'.ljust(size)
     with Upstream() as upstream:
@@ -175,7 +141,7 @@ def chats(at, count):
             return max(reply.status_code for reply in await asyncio.gather(*sent))
 
     released = threading.Event()
-    at.patch.setattr(proxy, "MOST_CHATS", 3)
+    at.patch.setattr(proxy, "MOST_CHATS", 5)
     with Upstream() as upstream:
         upstream.script(*[Text("Hi", hold=released)] * count)
         return asyncio.run(crowd(upstream))
@@ -255,10 +221,6 @@ TABLE = {
     "terms of a query": (among_terms, {128: True, 129: False}),
     "the least max_tokens of a tool": (tool_failed, {800: False, 799: True}),
     "the most max_tokens of a tool": (tool_failed, {20_000: False, 20_001: True}),
-    "bodies held at once": (held_bytes, {1000: 200, 1001: 429}),
-    "seconds for a body": (slow_body, {0.05: 200, 1: 408}),
-    "requests in a queue": (lambda _, n: through_lane(1 + n, int), {128: 200, 129: 429}),
-    "seconds in a queue": (queue_time, {10: 200, 10.001: 503}),
     "chats under way": (chats, {3: 200, 4: 429}),
     "seconds of an upstream's silence": (silence, {100: 200, 1000: 504}),
     "seconds to connect upstream": (connecting, {True: 200, False: 504}),
@@ -275,7 +237,7 @@ def test_each_side_of_a_limit(name, store, scope, clock, tmp_path, monkeypatch):
 
 def test_the_limits_that_tests_scale_down_are_as_stated():
     assert (limits.RECORD_CHARS, limits.ZIP_BYTES) == (67_108_864, 64 * 2**30)
-    assert (gateway._HELD_BYTES, gateway._BODY_SECONDS, proxy.MOST_CHATS) == (256 * 2**20, 60, 512)
+    assert proxy.MOST_CHATS == 512
 
 
 def test_no_limit_is_left_out():

@@ -49,6 +49,9 @@ MCP_VALUES = 100_000
 BATCH_ITEMS = 100_000
 """Items or messages in one HTTP request."""
 
+HIT_CHARS = 16_000_000
+"""The text and metadata that one search on the server reads for its hits."""
+
 REPLY_CHARS = 8_000_000
 """Text and metadata in an HTTP reply. It ends with the memory that reaches this."""
 

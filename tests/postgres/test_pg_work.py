@@ -83,10 +83,10 @@ def test_a_recall_makes_a_fixed_number_of_round_trips(open_store, target, clock)
     print(found)
     assert found[0] == found[1]
     assert found[0] == {
-        "plain": (13, 3),
-        "common terms": (14, 3),
-        "wide filter": (16, 4),
-        "narrow filter": (9, 5),
+        "plain": (14, 3),
+        "common terms": (15, 3),
+        "wide filter": (17, 4),
+        "narrow filter": (10, 5),
     }
 
 

@@ -171,6 +171,14 @@ def test_a_large_batch_of_wide_vectors_is_stored(serve, open_store):
     assert len(set(reply.json()["ids"])) == 2000
 
 
+def test_a_search_stops_reading_huge_hits(served, monkeypatch):
+    monkeypatch.setattr(limits, "HIT_CHARS", 20_000)
+    items = [{"text": f"tea {n}", "metadata": {"notes": "x" * 1000}} for n in range(100)]
+    served.store.scope("default").add_many(items)
+    reply = served.http.post("/v1/recall", json={"query": "tea", "k": 100}).json()
+    assert (len(reply["hits"]), reply["work"]["filter_settled"]) == (32, False)
+
+
 def test_a_reply_is_cut_and_leads_to_the_rest(served, monkeypatch):
     monkeypatch.setattr(limits, "REPLY_CHARS", 2500)
     scope, metadata = served.store.scope("default"), {"notes": "x" * 1000}

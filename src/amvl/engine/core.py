@@ -85,6 +85,7 @@ class Engine:
         llm: Complete | None = None,
     ) -> None:
         self.llm = llm
+        self._own_embedder = embedder
         self.evaluator = evaluator
         self.database = database
         self.own_policy = policy
@@ -130,6 +131,7 @@ class Engine:
     def adopt(self, saved: Settings, vectoriser: Vectoriser) -> None:
         """If another change has overtaken this one, the next operation finds that out."""
         with self._adopting:
+            self._own_embedder = vectoriser.given or self._own_embedder
             self.setup = self._setup_for(saved, vectoriser)
 
     def drop_own_policy(self) -> None:
@@ -145,7 +147,7 @@ class Engine:
         if saved == known.saved:
             return known
         same = (saved.embedder, saved.dim) == (known.saved.embedder, known.saved.dim)
-        vectoriser = known.vectoriser if same else _following(saved, known.vectoriser.given)
+        vectoriser = known.vectoriser if same else _following(saved, self._own_embedder)
         self.adopt(saved, vectoriser)
         return self._setup_for(saved, vectoriser)
 

@@ -16,6 +16,7 @@ from amvl.storage.memories import Stored
 
 _SPARE_HITS = 3  # Read beyond a small k, since a newer statement may move up from there.
 _FEW_HITS = 8
+_ROWS_AT_ONCE = 16
 _ROWS_PER_PLACE = 30  # Rows of budget for each place in a leg's shortlist.
 # Shares of a leg whose neighbouring turns are read too.
 _EXPANDED_FIRST, _EXPANDED_OTHERS = 0.55, 0.1
@@ -40,6 +41,7 @@ class Pool:
         self.spent = False
         self.standing = 0
         """Memories in the pool that have not been ruled out, up to the number wanted."""
+        self._chars = 0
         self._ids: set[int] = set()
         self._rows: dict[int, Stored | None] = {}
 
@@ -104,9 +106,15 @@ class Pool:
         new = [seq for seq in seqs if seq not in self._rows]
         if len(new) > (room := work.budget.rows - work.rows):
             new, self.spent = new[:room], True
-        if new:
-            work.rows += len(new)
-            for row in self._reader.memories.by_seq(new):
+        most = self._request.most_chars
+        step = len(new) + 1 if most is None else _ROWS_AT_ONCE
+        for start in range(0, len(new), step):
+            if most is not None and self._chars >= most:
+                self.spent = True
+                return
+            work.rows += len(new[start : start + step])
+            for row in self._reader.memories.by_seq(new[start : start + step]):
+                self._chars += len(row.text) + len(row.metadata or "")
                 self._rows[row.seq] = row if self._gate.admits(row) else None
 
     def _cosines(self, numbers: Floats, scales: Floats) -> Floats:

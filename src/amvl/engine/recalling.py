@@ -105,6 +105,7 @@ def _find(
         setup.vectoriser.floors if for_prompt or question.learn else None,
         relevant_only=for_prompt and not policy.reward_all,
         learn=question.learn,
+        most_chars=limits.HIT_CHARS // len(names) if engine.shares_writes else None,
         may_widen=question.budget is None and share == 1,
     )
     engine.views.gap = watch.lap("embed") - engine.views.last_used

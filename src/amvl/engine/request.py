@@ -32,6 +32,7 @@ class Request:
     relevant_only: bool
     """Leave out what does not bear on the query, rather than always give k hits."""
     learn: bool
+    most_chars: int | None
     may_widen: bool
     """The budget is the policy's own, which makes room for the hot tiers of many scopes."""
 

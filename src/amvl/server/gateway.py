@@ -42,7 +42,9 @@ def _decoded(raw: bytes, what: str) -> str:
 
 def header_text(request: Request, name: str) -> str | None:
     """A header is ASCII, so other text travels in it percent-encoded."""
-    value = request.headers.get(name)
+    value, *others = set(request.headers.getlist(name)) or {None}
+    if others:
+        raise InvalidInput(f"the request has two different {name} headers")
     return None if value is None else _decoded(value.encode("latin-1"), f"the {name} header")
 
 

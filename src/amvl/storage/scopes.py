@@ -39,7 +39,7 @@ class ScopeRow:
 
 _values = attrgetter(*(field.name for field in fields(ScopeRow)))
 _COLUMNS = ["scope" if field.name == "id" else field.name for field in fields(ScopeRow)]
-_LOAD = f"SELECT {', '.join(_COLUMNS)} FROM scopes WHERE scope = ? AND name = ?"
+_LOAD = f"SELECT {', '.join(_COLUMNS)} FROM scopes WHERE scope = ?"
 _SAVE = f"""INSERT INTO scopes ({", ".join(_COLUMNS)}) VALUES ({", ".join("?" * len(_COLUMNS))})
     ON CONFLICT (scope) DO UPDATE SET {", ".join(f"{n} = excluded.{n}" for n in _COLUMNS[2:])}"""
 _MOST_KNOWN = 65_536
@@ -48,14 +48,16 @@ _MOST_KNOWN = 65_536
 def load(tx: Transaction, name: str) -> ScopeRow | None:
     """By id, so that on a sharded database the row shares a snapshot with the scope's contents."""
     known = tx.known_scopes
-    if (id := known.get(name)) is not None and (found := tx.rows(_LOAD, (id, name))):
-        return ScopeRow(*found[0])
+    if (id := known.get(name)) is None:
+        tx.rows("SELECT 1")  # The values of a first query may reach a server's log.
+    elif (found := tx.rows(_LOAD, (id,))) and (scope := ScopeRow(*found[0])).name == name:
+        return scope
     known.pop(name, None)
     for (id,) in tx.rows("SELECT id FROM scope_names WHERE name = ?", (name,)):
         if len(known) >= _MOST_KNOWN:
             known.clear()
         known[name] = id
-        return next((ScopeRow(*row) for row in tx.rows(_LOAD, (id, name))), None)
+        return next((ScopeRow(*row) for row in tx.rows(_LOAD, (id,))), None)
     return None
 
 
@@ -80,6 +82,7 @@ def name_of(tx: Transaction, scope: int) -> str | None:
 
 def names(tx: Transaction, prefix: str = "") -> list[str]:
     last = prefix.ljust(limits.NAME_CHARS, "\U0010ffff")  # Names sort bytewise on both back ends.
+    tx.rows("SELECT 1")  # As in `load`.
     found = tx.rows("SELECT name FROM scope_names WHERE name BETWEEN ? AND ?", (prefix, last))
     return sorted(name for (name,) in found)
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from amvl.cli import options, output, stores
-from amvl.engine.store import Store
 from amvl.records import DEFAULT_SCOPE
 
 if TYPE_CHECKING:  # The server is an extra.
+    from amvl.engine.store import Store
     from amvl.server.settings import Settings
 
 
@@ -71,7 +71,7 @@ def serve(
         running.run(application, listener)
 
 
-def _first_keys(store: Store, settings: "Settings") -> tuple[dict[str, str | None], list[str]]:
+def _first_keys(store: "Store", settings: "Settings") -> tuple[dict[str, str | None], list[str]]:
     """Makes the keys of a first start. Returns them, and what to tell the operator."""
     held = store.keys.list()
     if settings.master_key is None and not held:

@@ -17,7 +17,6 @@ from amvl.access import Caller, Forbidden
 from amvl.engine.options import scope_names
 from amvl.engine.store import Store
 from amvl.errors import InvalidInput
-from amvl.server.gateway import SCOPE_HEADER
 
 USER_FIELDS = ("user", "safety_identifier")
 FIELDS = ("scope", "scopes", *USER_FIELDS)
@@ -35,8 +34,6 @@ _NAME_A_SCOPE = "name the scope in the X-AMVL-Scope header"
 
 def scopes(caller: Caller, headers: Headers, body: Mapping[str, Any]) -> tuple[Store, list[str]]:
     """The scopes to search, all within the key's reach. Turns are stored in the first."""
-    if len(set(headers.getlist(SCOPE_HEADER))) > 1:
-        raise InvalidInput("the request names two different scopes")
     one, several = validation.label("scope", body.get("scope")), body.get("scopes")
     if several is not None:
         return caller.searching(one, scope_names(several))

@@ -11,6 +11,7 @@ from amvl.errors import InvalidInput
 
 _DEFAULTS = {
     "application_name": "amvl",
+    "target_session_attrs": "read-write",  # A replica may still hold what has been deleted.
     # A server that has vanished sends nothing, so without these a call would wait for minutes.
     "connect_timeout": "3",
     "tcp_user_timeout": "10000",
