@@ -13,7 +13,7 @@ from typing import Any, Literal, cast
 
 import systems
 from amvl import embedding
-from amvl.arrays import Floats
+from amvl._util.arrays import Floats
 from amvl.bench import scratch
 from systems.base import Filterable, Hits
 

@@ -13,7 +13,7 @@ from kit import put_back
 from support import WordEmbedder
 
 import amvl
-from amvl.storage import schema
+from amvl.storage import migrations, schema
 from amvl.storage.drivers import connect
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -28,7 +28,7 @@ def laid_out(source, target, monkeypatch):
         names = [name for (name,) in raw.execute("SELECT name FROM sqlite_schema")]
         tables = {t: list(raw.execute(f"SELECT * FROM {t}")) for t in schema.TABLES if t in names}
     with monkeypatch.context() as patch:
-        patch.setattr(schema, "MIGRATIONS", schema.MIGRATIONS[:version])
+        patch.setattr(migrations, "MIGRATIONS", migrations.MIGRATIONS[:version])
         patch.setattr(schema, "SCOPED_TABLES", [t for t in schema.SCOPED_TABLES if t in tables])
         with closing(connect(target)) as database:
             put_back(database, tables)
@@ -52,7 +52,7 @@ def assert_holds(now, then):
 
 
 def test_every_format_has_a_fixture():
-    for number in range(1, len(schema.MIGRATIONS) + 1):
+    for number in range(1, len(migrations.MIGRATIONS) + 1):
         path = FIXTURES / f"format-{number}.amvl"
         assert path.exists(), "run: python tests/fixtures/make_store.py"
         assert int.from_bytes(path.read_bytes()[60:64]) == number  # SQLite's user_version.

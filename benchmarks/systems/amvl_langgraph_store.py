@@ -5,7 +5,7 @@ from pathlib import Path
 from langchain_core.embeddings import Embeddings
 from langgraph.store.base import PutOp
 
-from amvl.arrays import Floats
+from amvl._util.arrays import Floats
 from amvl.bench.datasets import Item
 from amvl.integrations.langgraph import AmvlStore
 from amvl.text import passages

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import amvl
-from amvl.arrays import Floats
+from amvl._util.arrays import Floats
 from amvl.bench import scratch
 from amvl.bench.datasets import Item
 from systems.base import TAG, Hits, K, postgres_server

@@ -3,7 +3,7 @@
 import os
 from typing import Protocol
 
-from amvl.arrays import Floats
+from amvl._util.arrays import Floats
 from amvl.bench.datasets import Item
 
 K = 10

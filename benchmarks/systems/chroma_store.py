@@ -4,7 +4,7 @@ from pathlib import Path
 
 import chromadb
 
-from amvl.arrays import Floats
+from amvl._util.arrays import Floats
 from amvl.bench.datasets import Item
 from systems.base import TAG, Hits, K
 

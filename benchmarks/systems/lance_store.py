@@ -7,7 +7,7 @@ import lancedb
 import pyarrow as pa
 from lancedb.index import FTS, IvfSq
 
-from amvl.arrays import Floats
+from amvl._util.arrays import Floats
 from amvl.bench.datasets import Item
 from systems.base import Hits, K
 

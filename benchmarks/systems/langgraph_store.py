@@ -5,7 +5,7 @@ from pathlib import Path
 from langgraph.store.base import PutOp
 from langgraph.store.sqlite import SqliteStore
 
-from amvl.arrays import Floats
+from amvl._util.arrays import Floats
 from amvl.bench.datasets import Item
 from systems.base import Hits, K
 

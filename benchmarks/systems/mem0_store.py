@@ -5,7 +5,7 @@ from pathlib import Path
 from fastembed import SparseTextEmbedding
 from mem0 import Memory
 
-from amvl.arrays import Floats
+from amvl._util.arrays import Floats
 from amvl.bench.datasets import Item
 from amvl.text.english import STOP_WORDS
 from systems.base import Hits, K

@@ -6,7 +6,7 @@ from pathlib import Path
 import psycopg
 from pgvector.psycopg import register_vector
 
-from amvl.arrays import Floats
+from amvl._util.arrays import Floats
 from amvl.bench import scratch
 from amvl.bench.datasets import Item
 from systems.base import Hits, K, postgres_server

@@ -44,8 +44,6 @@ if TYPE_CHECKING:
     from amvl import shapes as shapes
     from amvl.consolidation.llm import Llm
     from amvl.embedding import Embedder
-    from amvl.engine.scope import Scope
-    from amvl.engine.store import Store, copy, open
     from amvl.errors import (
         Conflict,
         EmbedderMismatch,
@@ -75,6 +73,8 @@ if TYPE_CHECKING:
         Vitals,
         Work,
     )
+    from amvl.scope import Scope
+    from amvl.store import Store, copy, open
 
     __version__: str
 else:
@@ -86,8 +86,8 @@ else:
         "lifecycle.importance",
         "consolidation.llm",
         "embedding",
-        "engine.scope",
-        "engine.store",
+        "scope",
+        "store",
         "importers",
     )
 

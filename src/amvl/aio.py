@@ -10,10 +10,10 @@ from functools import wraps
 from itertools import islice
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
-from amvl.engine.scope import Scope as BlockingScope
-from amvl.engine.store import Store as BlockingStore
-from amvl.engine.store import open as open_blocking
 from amvl.lifecycle.policy import Policy
+from amvl.scope import Scope as BlockingScope
+from amvl.store import Store as BlockingStore
+from amvl.store import open as open_blocking
 
 __all__ = ["Scope", "Store", "open"]
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
-from amvl.text import tokens
+from amvl.text.tokens import estimate as estimate_tokens
 
 DEFAULT_SCOPE = "default"
 """Where a front end puts what names no scope."""
@@ -48,11 +48,15 @@ class Memory:
     """Raised by each update, and each time that it is said again."""
     edited_at: datetime | None = None
     """When an update gave it this text and metadata."""
+    tokens: int = field(init=False, repr=False, compare=False)
+    """An estimate of its length in a prompt, made only if it is read."""
 
-    @property
-    def tokens(self) -> int:
-        """An estimate of its length in a prompt."""
-        return tokens.estimate(self.text)
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> int:
+            if name != "tokens":
+                raise AttributeError(f"'Memory' object has no attribute {name!r}")
+            return estimate_tokens(self.text)
 
 
 @dataclass(slots=True)

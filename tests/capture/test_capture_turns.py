@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from amvl import capture, limits, validation
+from amvl import capture, limits
+from amvl._util import validation
 
 KEY = "sk-" + "aB3dE6gH9" * 5
 BLOCK = f"{capture.OPENING}- [2025-01-01] I like tea\n{capture.CLOSING}"

@@ -11,7 +11,7 @@ from support import TINY, WordEmbedder
 
 import amvl
 from amvl.cli.app import run
-from amvl.engine.worker import Worker
+from amvl.engine.maintenance.worker import Worker
 from amvl.storage import copying, scopes
 
 
@@ -103,10 +103,10 @@ def test_a_copy_resumes_from_every_page_and_repeats_none(
     pages, page, copy_pages = [], scopes.page, copying._copy_pages
     stops, written = 0, False
 
-    def read(tx, table, scope, columns, after, limit):
-        if columns != copying._WORTH:  # Those reads only look for changes.
+    def read(tx, table, scope, columns, after, limit, **how):
+        if not how:  # Those reads only look for changes.
             pages.append((table, scope, *after))
-        return page(tx, table, scope, columns, after, limit)
+        return page(tx, table, scope, columns, after, limit, **how)
 
     def write(*arguments):
         nonlocal written

@@ -9,6 +9,7 @@ from support import WordEmbedder
 
 import amvl
 from amvl.index.indexer import Indexer
+from amvl.index.vectors.hot import HotSet
 from amvl.storage.drivers import connect
 
 DAY = timedelta(days=1)
@@ -86,14 +87,14 @@ def test_no_scopes_hot_tier_is_skipped(open_store, monkeypatch):
     names = [f"scope {number}" for number in range(8)]
     for number, name in enumerate(names):
         store.scope(name).add_many(filler(100, seed=number))
-    scanned, search = [], amvl.index.hot.HotSet.search
+    scanned, search = [], HotSet.search
 
     def counted(*arguments):
         found = search(*arguments)
         scanned.append(len(found[0]))
         return found
 
-    monkeypatch.setattr(amvl.index.hot.HotSet, "search", counted)
+    monkeypatch.setattr(HotSet, "search", counted)
     work = store.recall("anything", scopes=names, k=1).work
     assert scanned == [32] * 8
     assert 8 * 32 < work.vectors <= work.budget.vectors == 8 * 32 + 128

@@ -10,11 +10,11 @@ from kit import filler, put_back, texts
 from support import WordEmbedder
 
 import amvl
-from amvl.engine import batches
-from amvl.engine.store import loader, share_writes, until_erased
-from amvl.engine.writer import Writer
-from amvl.storage import schema, settings
+from amvl.engine.write import batches
+from amvl.engine.write.transaction import Writer
+from amvl.storage import migrations, schema, settings
 from amvl.storage.drivers import connect
+from amvl.store import loader, mark_served, until_erased
 
 
 def test_a_pin_outlives_the_policys_expiry_but_not_the_callers(open_store, clock):
@@ -115,9 +115,9 @@ def test_a_refusal_in_the_last_batch_stores_nothing(open_store, monkeypatch, las
 
 
 def test_on_a_shared_store_no_batch_holds_the_lock_for_long(store, scope, clock, monkeypatch):
-    share_writes(store)
-    sizes, add = [], batches.adding.add
-    monkeypatch.setattr(batches.adding, "add", lambda *a: sizes.append(len(a[2])) or add(*a))
+    mark_served(store)
+    sizes, add = [], batches.insert.add
+    monkeypatch.setattr(batches.insert, "add", lambda *a: sizes.append(len(a[2])) or add(*a))
     fields = {f"field {n}": n for n in range(1000)}
     scope.add_many([*filler(600), *({"text": f"{n}", "metadata": fields} for n in range(12))])
     assert sizes == [batches.SHARED_MEMORIES, 106, 6]
@@ -145,7 +145,9 @@ def test_lru_searches_what_another_policy_stored(store, scope):
 
 def test_a_copy_has_the_columns_of_later_migrations(monkeypatch, target, tmp_path):
     added = tuple(f"ALTER TABLE {table} ADD COLUMN mood TEXT" for table in ("memories", "api_keys"))
-    monkeypatch.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, added))
+    monkeypatch.setattr(
+        migrations, "MIGRATIONS", (*migrations.MIGRATIONS, migrations.Migration(added))
+    )
     with amvl.open(target, embedder=WordEmbedder()) as store:
         store.scope("alice").add("A fact")
         store.keys.create()

@@ -14,7 +14,7 @@ import pytest
 from kit import Open, filler, run, texts
 
 import amvl
-from amvl.storage import schema
+from amvl.storage import migrations
 from amvl.storage.sqlite import connection, database
 
 pytestmark = pytest.mark.sqlite_only
@@ -81,15 +81,19 @@ def test_a_scope_that_disagrees_with_the_settings_is_an_error(target: str) -> No
 def test_a_migration_applies_once_and_whole(
     monkeypatch: pytest.MonkeyPatch, open_store: Open, target: str
 ) -> None:
-    released = schema.MIGRATIONS
+    released = migrations.MIGRATIONS
     with open_store() as store:
         store.scope("alice").add("tea")
     good = ("CREATE TABLE added (body {blob})", "INSERT INTO added VALUES (NULL)")
-    monkeypatch.setattr(schema, "MIGRATIONS", (*released, (*good, "SELECT * FROM missing")))
+    monkeypatch.setattr(
+        migrations,
+        "MIGRATIONS",
+        (*released, migrations.Migration((*good, "SELECT * FROM missing"))),
+    )
     with pytest.raises(amvl.StorageError):
         open_store()
     assert sql(target, "PRAGMA user_version") == [(len(released),)]
-    monkeypatch.setattr(schema, "MIGRATIONS", (*released, good))
+    monkeypatch.setattr(migrations, "MIGRATIONS", (*released, migrations.Migration(good)))
     for _ in range(2):
         assert texts(open_store().scope("alice").recall("tea")) == ["tea"]
     assert sql(target, "PRAGMA user_version; SELECT * FROM added") == [
@@ -186,5 +190,5 @@ def test_thousands_of_scopes_need_no_tables_and_little_memory(
         scope.add_many([f"likes tea{n}", f"dislikes rain{n}"])
         assert texts(scope.recall(f"likes tea{n}", k=1)) == [f"likes tea{n}"]
     assert sql(target, "SELECT name FROM sqlite_schema") == tables
-    assert store._engine.views.nbytes <= 2 << 20
+    assert store._engine.caches.nbytes <= 2 << 20
     assert psutil.Process().memory_info().rss - resident < 60 << 20

@@ -1,7 +1,7 @@
 import pytest
 from upstream import Upstream
 
-from amvl.engine.worker import Worker
+from amvl.engine.maintenance.worker import Worker
 
 
 @pytest.fixture(autouse=True)
@@ -15,8 +15,8 @@ def _jobs_only_in_maintain(request, monkeypatch):
 @pytest.fixture
 def background(monkeypatch):
     """Lets the store's own thread do jobs, and soon."""
-    monkeypatch.setattr("amvl.engine.worker.TICK_SECONDS", 0.02)
-    monkeypatch.setattr("amvl.engine.worker._JOBS_SECONDS", 0.02)
+    monkeypatch.setattr("amvl.engine.maintenance.worker.TICK_SECONDS", 0.02)
+    monkeypatch.setattr("amvl.engine.maintenance.worker._JOBS_SECONDS", 0.02)
 
 
 @pytest.fixture

@@ -11,10 +11,10 @@ from starlette.testclient import TestClient
 import amvl
 from amvl.bench import summaries as benchmark
 from amvl.cli.app import run
-from amvl.engine.store import loader
 from amvl.mcp import fitting
 from amvl.server.app import create_app
 from amvl.server.settings import Settings
+from amvl.store import loader
 
 
 def test_cooled_turns_get_a_summary_and_stay_findable(open_store, clock):

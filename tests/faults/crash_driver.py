@@ -23,7 +23,7 @@ from kit import filler, texts
 from support import TINY, WordEmbedder
 
 import amvl
-from amvl.index import tree
+from amvl.index.vectors import tree
 from amvl.storage.sqlite.database import SqliteDatabase
 
 ACTIVITIES: dict[str, list[tuple[Any, str]]] = {

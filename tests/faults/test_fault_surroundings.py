@@ -15,7 +15,7 @@ from support import Clock
 import amvl
 from amvl.embedding import _hub
 from amvl.embedding._minilm import REPO, REVISION
-from amvl.engine import leases
+from amvl.engine.maintenance import leases
 
 # Root may write anywhere. The first store loads what the new user might be unable to read.
 AS_A_USER = """

@@ -8,7 +8,7 @@ import pytest
 from import_samples import chat, lines, save, texts
 
 import amvl
-from amvl.engine.store import loader
+from amvl.store import loader
 
 UUID = "0b9f4c1e-7d52-4a38-9c60-2f1e8a7b5d43"
 CREATED = datetime(2023, 1, 1, tzinfo=UTC)

@@ -12,8 +12,7 @@ import pytest
 from support import TINY, Clock, WordEmbedder
 
 import amvl
-from amvl.engine.checking import census, lineage, tally
-from amvl.storage import schema
+from amvl.storage import schema, scopes
 
 Open = Callable[..., amvl.Store]
 
@@ -102,7 +101,7 @@ DAMAGE = [
     ("attributes", "UPDATE attributes SET seq = 999 WHERE seq = 5"),
     ("blocks", f"UPDATE blocks SET {blanked('body', 10, 8)}"),
     ("give way", "UPDATE memories SET superseded_at = NULL"),
-    ("count of live", "DELETE FROM memories WHERE key IS NOT NULL AND seat > 0"),
+    ("count of live", "DELETE FROM memories WHERE key IS NOT NULL AND tier_state > 0"),
     ("wrong end", "UPDATE memories SET expires_at = expires_at + 1"),
     ("what it depends on", "UPDATE memories SET ends_at = ends_at + 1 WHERE depends_on > ''"),
     ("dependencies", "DELETE FROM dependencies"),
@@ -150,8 +149,7 @@ def test_another_policy_and_late_maintenance_are_not_damage(
 
 
 def test_lists_and_chains_may_span_pages(copy: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    for module in (tally, census, lineage):
-        monkeypatch.setattr(module, "PAGE", 2)
+    monkeypatch.setattr(scopes, "PAGE_ROWS", 2)
     with amvl.open(copy, clock=Clock()) as store:
         assert store.check() == []
 

@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 from support import TINY
 
-from amvl.arrays import Floats, Ids
-from amvl.index import nodes, postings, sketches
-from amvl.index.clustering import unit
-from amvl.index.node_buffer import NodeBuffer
+from amvl._util.arrays import Floats, Ids
+from amvl.index import postings
+from amvl.index.partitions import Partition
 from amvl.index.postings import POSTING, Lists
-from amvl.index.shelves import Shelf
-from amvl.index.tree import Tree
+from amvl.index.vectors import nodes, sketches
+from amvl.index.vectors.clustering import unit
+from amvl.index.vectors.node_buffer import NodeBuffer
+from amvl.index.vectors.tree import Tree
 from amvl.lifecycle.policy import Policy
 from amvl.storage.database import Transaction
 from amvl.storage.drivers import connect
@@ -78,7 +79,7 @@ def test_a_tree_stays_balanced_and_complete(
     policy = replace(TINY, cell_size=cell_size, fanout=fanout)
     vectors, heights = vectors_of_kind(kind, random), set()
     for ids, remove, held in churn(random):
-        buffer = NodeBuffer(tx, scope, Shelf.LIVE)
+        buffer = NodeBuffer(tx, scope, Partition.LIVE)
         tree = Tree(buffer, policy, vectors.__getitem__)
         if remove:
             tree.remove(ids)
@@ -86,7 +87,7 @@ def test_a_tree_stays_balanced_and_complete(
             tree.add(ids, vectors[ids])
         buffer.flush()
         if held:
-            stored = NodeBuffer(tx, scope, Shelf.LIVE)
+            stored = NodeBuffer(tx, scope, Partition.LIVE)
             assert sorted(members_below(stored, stored.root, policy, vectors)) == sorted(held)
             heights.add(stored[stored.root].level)
     assert 2 <= max(heights) <= np.log2(IDS)
@@ -95,7 +96,7 @@ def test_a_tree_stays_balanced_and_complete(
 
 def test_a_tree_of_wide_vectors_can_be_emptied_at_once(tx: Transaction) -> None:
     vectors, ids = vectors_of_kind("wide", np.random.default_rng(0)), np.arange(1, 7)
-    buffer = NodeBuffer(tx, ScopeRow("a", 1, 1), Shelf.LIVE)
+    buffer = NodeBuffer(tx, ScopeRow("a", 1, 1), Partition.LIVE)
     tree = Tree(buffer, TINY, vectors.__getitem__)
     tree.add(ids, vectors[ids])
     tree.remove(ids)
@@ -114,7 +115,7 @@ def test_lists_hold_exactly_their_postings(tx: Transaction, chunk_size: int, see
     for ids, remove, held in churn(random):
         rows, columns = has[ids].nonzero()
         weighted = terms[columns] | weights[ids[rows], columns]
-        Lists(tx, 1, Shelf.LIVE, chunk_size).edit(ids[rows], weighted, remove=remove)
+        Lists(tx, 1, Partition.LIVE, chunk_size).edit(ids[rows], weighted, remove=remove)
         heads = {head.term: head for head in postings.read_heads(tx, 1, terms.tolist())}
         for column, term in enumerate(terms.tolist()):
             expected = [(id, weights[id, column]) for id in sorted(held) if has[id, column]]

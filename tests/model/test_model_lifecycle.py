@@ -8,10 +8,10 @@ import pytest
 from support import TINY, Clock
 
 import amvl
-from amvl.engine import maintenance
-from amvl.engine.worker import Worker
+from amvl.engine.maintenance import scheduler
+from amvl.engine.maintenance.worker import Worker
 from amvl.lifecycle import rewards
-from amvl.lifecycle.value import Seat, Worth
+from amvl.lifecycle.value import TierState, Valuation
 
 Open = Callable[..., amvl.Store]
 PRESETS = ["default", "paper", "lru", "ttl", "exhaustive"]
@@ -80,7 +80,7 @@ def test_the_buffer_of_rewards_is_bounded_and_survives_a_failed_write(
     monkeypatch: pytest.MonkeyPatch,
 ) -> None:
     monkeypatch.setattr(rewards, "CAPACITY", 3)
-    buffer, worth = rewards.RewardBuffer(), Worth(0.1, 0, Seat.COLD, 0, None, "normal")
+    buffer, worth = rewards.RewardBuffer(), Valuation(0.1, 0, TierState.COLD, 0, None, "normal")
     buffer.add(TINY, ("a", 1, 0), worth, 0, 0.25)
     taken = buffer.take()
     for seq in range(10):
@@ -287,9 +287,7 @@ def test_maintenance_comes_to_an_end(
             for n, key in enumerate([None] * 8 + ["k"] * 3)
         )
         clock.advance(days=days)
-        steps = (
-            maintenance.step(engine, engine.now(), 2, wait=True, embed=True) for _ in range(99)
-        )
+        steps = (scheduler.step(engine, engine.now(), 2, wait=True, embed=True) for _ in range(99))
         assert not all(steps)
 
 

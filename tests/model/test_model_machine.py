@@ -20,10 +20,9 @@ from plain_model import CHAT, RULE, SHOWN, PlainScope, Record
 from support import TINY, Clock, WordEmbedder
 
 import amvl
-from amvl.engine import seating
-from amvl.engine.worker import Worker
+from amvl.engine.write import tiers
 from amvl.index.postings import Lists
-from amvl.index.tree import Tree
+from amvl.index.vectors.tree import Tree
 
 WORDS = [f"word{number}" for number in range(12)]
 POLICIES = [
@@ -70,7 +69,8 @@ class Machine(RuleBasedStateMachine):
         self.models = {"alice": PlainScope(), "bob": PlainScope()}
 
     def open(self) -> amvl.Store:
-        return amvl.open(self.target, embedder=self.embedder, clock=self.clock)
+        # With no thread, so that a history replays exactly.
+        return amvl.open(self.target, embedder=self.embedder, clock=self.clock, background=False)
 
     def teardown(self) -> None:
         self.store.reembed(WordEmbedder())
@@ -364,7 +364,6 @@ class Machine(RuleBasedStateMachine):
 def test_the_store_agrees_with_a_plain_model(
     target: str, open_store: Callable[..., amvl.Store], monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    monkeypatch.setattr(Worker, "start", lambda self: None)  # A history must replay exactly.
     seen: Counter[str] = Counter()
 
     def watch(owner: object, name: str, counts: Callable[..., bool] = lambda *_: True) -> None:
@@ -380,7 +379,7 @@ def test_the_store_agrees_with_a_plain_model(
     for step in ("_deepen", "_trade", "_join"):
         watch(Tree, step)
     watch(Lists, "_chunk_for", lambda _, head, entry: entry <= head.sealed_upto)
-    watch(seating, "_move", lambda _, rows, *rest: bool(rows))
+    watch(tiers, "_demote", lambda _, rows, *rest: bool(rows))
 
     open_store().close()
     settings = hypothesis.settings(

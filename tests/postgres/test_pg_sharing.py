@@ -11,11 +11,11 @@ from kit import finish, release_together, start, texts
 from support import TINY, WordEmbedder
 
 import amvl
-from amvl.engine import leases, maintenance
-from amvl.engine.worker import Worker
+from amvl._util.times import SECOND
+from amvl.engine.maintenance import leases, scheduler
+from amvl.engine.maintenance.worker import Worker
 from amvl.storage import scopes
 from amvl.storage.database import Busy
-from amvl.times import SECOND
 
 
 def sql(target, statement):
@@ -48,7 +48,7 @@ def test_rewards_from_several_handles_add_up(open_store):
         with store:
             for _ in range(5):
                 store.scope("alice").recall("tea")
-                maintenance.flush_rewards(store._engine, wait=True)
+                scheduler.flush_rewards(store._engine, wait=True)
 
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(use, [open_store() for _ in range(4)]))
@@ -154,7 +154,7 @@ def test_a_dead_holders_lease_is_honoured_and_runs_out(open_store, clock, monkey
 
     def retired_after(seconds):
         clock.advance(seconds=seconds)
-        maintenance.step(living._engine, dead.now(), wait=False, embed=False)
+        scheduler.step(living._engine, dead.now(), wait=False, embed=False)
         with dead.database.read() as tx:
             return scopes.load(tx, "alice").past
 

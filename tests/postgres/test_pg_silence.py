@@ -11,7 +11,7 @@ def test_a_search_gives_up_on_a_frozen_server_and_the_next_one_works(store, targ
     scope = store.scope("alice")
     scope.add("likes green tea")
     monkeypatch.setattr(session, "FIRST_REPLY_SECONDS", 0.2)
-    monkeypatch.setattr("amvl.engine.maintenance.step", lambda *_, **__: False)
+    monkeypatch.setattr("amvl.engine.maintenance.scheduler.step", lambda *_, **__: False)
     ours = "application_name = 'amvl' AND datname = current_database()"
     with psycopg.connect(target) as connection:
         found = connection.execute(f"SELECT pid FROM pg_stat_activity WHERE {ours}").fetchall()

@@ -9,7 +9,7 @@ from kit import filler
 from support import WordEmbedder
 
 import amvl
-from amvl.engine.worker import Worker
+from amvl.engine.maintenance.worker import Worker
 from amvl.storage.postgres.database import PostgresDatabase
 
 pytestmark = pytest.mark.postgres_only

@@ -10,7 +10,8 @@ from pydantic import ValidationError
 from starlette.applications import Starlette
 from support import WordEmbedder
 
-from amvl import arguments, limits
+from amvl import limits
+from amvl.api import arguments
 from amvl.mcp.tools import TOOLS
 from amvl.server import bodies, delivery, lanes
 from amvl.server.refusals import Refusal

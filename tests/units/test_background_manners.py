@@ -2,13 +2,13 @@
 
 import threading
 
-from amvl.engine import maintenance, preloading
+from amvl.engine.maintenance import preload, scheduler
 from amvl.index import entries
-from amvl.storage.sqlite.courtesy import Courtesy
+from amvl.storage.sqlite.read_priority import ReadPriority
 
 
 def test_a_writer_waits_for_a_reader_but_only_for_its_allowance():
-    courtesy = Courtesy()
+    courtesy = ReadPriority()
     courtesy.allowance = 60
     courtesy.give_way()
     assert courtesy.allowance == 60
@@ -33,7 +33,7 @@ def test_rewards_written_in_slices_all_arrive(open_store):
     for n in range(60):
         scope.recall(f"topic{n}", k=1)
     while len(scope._engine.rewards):
-        maintenance.flush_rewards(scope._engine, wait=True, most=7)
+        scheduler.flush_rewards(scope._engine, wait=True, most=7)
     other = open_store().scope("alice")
     assert [other.get(id).uses for id in ids] == [1] * 60
 
@@ -42,8 +42,8 @@ def test_a_preloaded_scope_reads_no_entries_and_still_follows_writes(scope, monk
     ids = scope.add_many(f"note {n} on topic{n % 90}" for n in range(2_000))
     for _ in range(20):
         scope.recall("topic1", learn=False)
-    while scope._engine.views.of(scope.name).preloaded[1] < 2_000:
-        preloading.run(scope._engine, 1)
+    while scope._engine.caches.of(scope.name).preloaded[1] < 2_000:
+        preload.run(scope._engine, 1)
     with monkeypatch.context() as patched:
         patched.setattr(entries, "read_packed", None)
         assert scope.recall("note 1234", learn=False)[0].memory.id == ids[1234]

@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 import amvl
-from amvl.engine.request import queued_ms
+from amvl.engine.search.budget import queued_ms
 from amvl.lifecycle.governor import STEP, WINDOW, Governor
 
 POLICY = amvl.Policy(p99_target_ms=10)

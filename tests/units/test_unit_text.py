@@ -8,7 +8,8 @@ from itertools import pairwise
 import pytest
 
 import amvl
-from amvl import limits, times
+from amvl import limits
+from amvl._util import times
 from amvl.text import dates, passages, terms, tokens
 from amvl.text.printable import printable
 

@@ -11,12 +11,12 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import amvl
-from amvl.arrays import Floats
+from amvl._util.arrays import Floats
 from amvl.bench import datasets, scratch, timing, vectors
 from amvl.bench.datasets import Question
 from amvl.bench.recall import share_found
 from amvl.bench.tables import Table
-from amvl.engine.request import queued_ms
+from amvl.engine.search.budget import queued_ms
 
 _EMBEDDER = "fast"
 _TARGET = 8  # Times the median search.

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 import amvl
-from amvl.arrays import Floats
+from amvl._util.arrays import Floats
 from amvl.bench import datasets, scratch, vectors
 from amvl.bench.datasets import Corpus, Question
 from amvl.bench.tables import Table

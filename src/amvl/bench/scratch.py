@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from amvl import location
+from amvl._util import location
 from amvl.errors import StorageError
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import platformdirs
 
 from amvl import embedding
-from amvl.arrays import Floats
+from amvl._util.arrays import Floats
 from amvl.bench.datasets import Corpus, Item
 
 _AT_ONCE = 4096

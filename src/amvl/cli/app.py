@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import amvl
-from amvl import location
+from amvl._util import location
 from amvl.cli import INTERRUPTED, output
 from amvl.errors import Error
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import amvl
-from amvl import location
+from amvl._util import location
 from amvl.cli import output, parsing
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import Any
 
-from amvl import capture, validation
+from amvl import capture
+from amvl._util import validation
 from amvl.errors import Error, InvalidInput, MissingExtra
 
 Complete = Callable[[str, str, int], str]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from amvl import embedding
-from amvl.arrays import Floats
+from amvl._util.arrays import Floats
 from amvl.embedding import Embedder, Floors
 from amvl.errors import EmbedderMismatch, EmbeddingError, Error
 from amvl.storage.settings import Settings
@@ -15,7 +15,7 @@ from amvl.storage.settings import Settings
 _SLOW_FAILURE_SECONDS = 1.0
 _PAUSE_SECONDS = 30.0
 _LOADING_SECONDS = 1.5
-_TRIAL = "trial"
+TRIAL = "trial"
 
 
 def mismatch(settings: Settings, given: str) -> EmbedderMismatch:
@@ -64,7 +64,7 @@ class Vectoriser:
     def warm_up(self) -> None:
         def load() -> None:
             with suppress(Error):  # The first real call will say what is wrong.
-                embedding.embed(self.embedder(), [_TRIAL], query=True)
+                embedding.embed(self.embedder(), [TRIAL], query=True)
 
         name = self._settings.embedder
         if embedding.is_builtin(name) and not name.startswith("openai:"):
@@ -93,12 +93,19 @@ class Vectoriser:
         self.used = True
         return vectors
 
+    def works(self) -> bool:
+        """Tells a run of refused texts from an outage."""
+        with suppress(EmbeddingError):
+            self.embed([TRIAL])
+            return True
+        return False
+
     def _pause_if_down(self, embedder: Embedder) -> None:
         """Only a text of our own can show that, since a caller's may be what failed.
 
         Everyone is then shown this error, and the caller's could quote their text.
         """
         try:
-            embedding.embed(embedder, [_TRIAL], query=True)
+            embedding.embed(embedder, [TRIAL], query=True)
         except EmbeddingError as error:
             self._paused = (time.monotonic() + _PAUSE_SECONDS, str(error))

@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from amvl import limits, validation
+from amvl import limits
+from amvl._util import validation
 from amvl.errors import InvalidInput
 from amvl.filters.codes import encode
 

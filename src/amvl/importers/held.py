@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from amvl.engine.scope import Scope
 from amvl.records import Memory
+from amvl.scope import Scope
 
 _VALUES_AT_ONCE = 1000
 

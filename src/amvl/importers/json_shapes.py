@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from amvl import capture
-from amvl.engine import archive
+from amvl.engine.admin import archive
 from amvl.importers import chats, graph, rows
 from amvl.importers.fields import FIELDS, take
 from amvl.importers.found import (

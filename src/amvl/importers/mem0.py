@@ -7,14 +7,14 @@ from contextlib import suppress
 from datetime import datetime
 from urllib.parse import quote
 
-from amvl import times
-from amvl.engine import redating
-from amvl.engine.drafts import Draft
-from amvl.engine.scope import Scope
+from amvl._util import times
+from amvl.engine.admin.bulk_load import Loader
+from amvl.engine.write.drafts import Draft
 from amvl.errors import InvalidInput
 from amvl.importers import held, moments
 from amvl.importers.fields import take
 from amvl.importers.found import DateOrder, Json, Unreadable
+from amvl.scope import Scope
 
 _ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _KEY = "mem0 "
@@ -45,7 +45,9 @@ def updated(metadata: Json, order: DateOrder | None) -> datetime | None:
     return moments.parse(take(dict(metadata), ("updatedat",)), order)
 
 
-def date_versions(scope: Scope, stored: Sequence[Draft], order: DateOrder | None) -> None:
+def date_versions(
+    loader: Loader, scope: Scope, stored: Sequence[Draft], order: DateOrder | None
+) -> None:
     """Date each version of these memories by its latest `updated_at`, which puts them in order.
 
     A version is known by its text, so one that mem0 has gone back to is not stored again, and
@@ -67,4 +69,4 @@ def date_versions(scope: Scope, stored: Sequence[Draft], order: DateOrder | None
         if at != memory.at:
             moved[memory.id] = at
     if moved:
-        redating.redate(scope, moved)
+        loader.redate(scope.name, moved)

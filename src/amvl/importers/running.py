@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import get_args
 
-from amvl import limits, validation
-from amvl.engine import archive, drafts
-from amvl.engine.loading import Checked, Loaded, Loader
-from amvl.engine.store import Store, loader
+from amvl import limits
+from amvl._util import validation
+from amvl.engine.admin import archive
+from amvl.engine.admin.bulk_load import Checked, Loaded, Loader
+from amvl.engine.write import drafts
 from amvl.errors import Error, InvalidInput
 from amvl.importers import formats, mem0, slack, sources
 from amvl.importers.found import (
@@ -31,6 +32,7 @@ from amvl.importers.found import (
     UserIs,
 )
 from amvl.records import DEFAULT_SCOPE
+from amvl.store import Store, loader
 
 # Indexing takes many times the text's size in memory, but each batch rewrites the lists it touches.
 _BATCH_RECORDS = 10_000
@@ -168,7 +170,7 @@ class Import:
         exported = [each for each in checked if not isinstance(each, drafts.Draft)]
         batch: list[Checked] = [*slack.unheld(scope, fresh), *exported]
         loaded = self._loader.store(name, batch, restore_deleted=self._restore_deleted)
-        mem0.date_versions(scope, fresh, hints.date_order)
+        mem0.date_versions(self._loader, scope, fresh, hints.date_order)
         return loaded
 
     def _keep_deleted(self, line: Deletions) -> None:

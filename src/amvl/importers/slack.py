@@ -5,11 +5,11 @@ import json
 import re
 from collections.abc import Sequence
 
-from amvl.engine.drafts import Draft
-from amvl.engine.scope import Scope
+from amvl.engine.write.drafts import Draft
 from amvl.errors import InvalidInput
 from amvl.importers import chats, held, moments
 from amvl.importers.found import Entry, Found, Json, LeftOut, Skip
+from amvl.scope import Scope
 
 DAY_FILE = re.compile(r"\d{4}-\d\d-\d\d\.json")
 SIGN = re.compile(rb'"ts"\s*:\s*"\d{10}\.\d{6}"')

@@ -14,7 +14,8 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, TextIO
 
-from amvl import limits, location
+from amvl import limits
+from amvl._util import location
 from amvl.errors import InvalidInput
 from amvl.importers import slack
 from amvl.importers.found import KNOWN_SHAPES, Unreadable

@@ -23,9 +23,9 @@ from amvl.filters.clauses import (
     OneOf,
     negates,
 )
-from amvl.index.shelves import Shelf
+from amvl.index.partitions import Partition
 from amvl.storage.database import Transaction
-from amvl.storage.memories import Memories, Stored
+from amvl.storage.memories import Memories, MemoryRow
 
 BLOCK_BITS = 9
 VALUE = np.dtype([("offset", "<u2"), ("order", ">u8"), ("hash", ">u8")])
@@ -36,9 +36,9 @@ Span = tuple[int, bytes, bytes]
 """A field, and a half-open range of its codes."""
 
 
-def fields_of(row: Stored) -> dict[str, Any]:
+def fields_of(row: MemoryRow) -> dict[str, Any]:
     """All that a filter can ask about."""
-    fields = row.fields()
+    fields = row.parsed_metadata()
     fields[AT] = row.at
     if (first := row.first_said()) != row.at:
         fields[FIRST_SAID] = first
@@ -47,12 +47,12 @@ def fields_of(row: Stored) -> dict[str, Any]:
     return fields
 
 
-def sources_to_test(clause: Clause, row: Stored) -> tuple[str, ...]:
+def sources_to_test(clause: Clause, row: MemoryRow) -> tuple[str, ...]:
     """A summary or a fact repeats its sources' words, but has only the fields that they share."""
     return row.parents() if row.kind and negates(clause) else ()
 
 
-def passes(memories: Memories, clause: Clause, row: Stored) -> bool:
+def passes(memories: Memories, clause: Clause, row: MemoryRow) -> bool:
     """The exact test."""
     if not clause.matches(fields_of(row)):
         return False
@@ -74,7 +74,7 @@ def block_values(name: str, code: bytes) -> list[tuple[int, bytes]]:
 
 
 def edit(
-    tx: Transaction, scope: int, shelf: Shelf, rows: Sequence[Stored], *, remove: bool
+    tx: Transaction, scope: int, partition: Partition, rows: Sequence[MemoryRow], *, remove: bool
 ) -> None:
     indexed = []
     blocks: dict[int, dict[int, list[bytes]]] = defaultdict(lambda: defaultdict(list))
@@ -85,7 +85,7 @@ def edit(
             if name is AT and value != at:  # A batch mostly shares one time.
                 at, at_code = value, codes.encode(value)
             code = at_code if name is AT else codes.encode(value)
-            indexed.append((scope, codes.field_id(name) | shelf, code, row.seq))
+            indexed.append((scope, codes.field_id(name) | partition, code, row.seq))
             for field, cut in block_values(name, code):
                 for entry in entry_ids:
                     offset = (entry % (1 << BLOCK_BITS)).to_bytes(2, "little")
@@ -165,7 +165,7 @@ def _overlap(these: list[Span], those: list[Span]) -> list[Span]:
 
 
 def narrow(
-    tx: Transaction, scope: int, shelves: Sequence[Shelf], clause: Clause, most: int
+    tx: Transaction, scope: int, partitions: Sequence[Partition], clause: Clause, most: int
 ) -> tuple[list[int] | None, int]:
     """Memories that include every match, if at most `most` do; and the index rows counted."""
     counted = 0
@@ -173,7 +173,9 @@ def narrow(
         if len(spans) > _MOST_SPANS:
             continue
         queries = [
-            (scope, field | shelf, low, high) for field, low, high in spans for shelf in shelves
+            (scope, field | partition, low, high)
+            for field, low, high in spans
+            for partition in partitions
         ]
         select = (
             "SELECT seq FROM attributes WHERE scope = ? AND field = ? AND code >= ? AND code < ?"
@@ -189,12 +191,12 @@ def narrow(
     return None, counted
 
 
-def equalities(shelves: Sequence[Shelf], clause: Clause) -> list[tuple[int, bytes]] | None:
+def equalities(partitions: Sequence[Partition], clause: Clause) -> list[tuple[int, bytes]] | None:
     """Fields and codes of which every match has one, if the filter is a test for a few values."""
     if not isinstance(clause, OneOf) or clause.negated or not 0 < len(clause.codes) <= _FEW_VALUES:
         return None
     field = codes.field_id(clause.field)
-    return [(field | shelf, code) for code in clause.codes for shelf in shelves]
+    return [(field | partition, code) for code in clause.codes for partition in partitions]
 
 
 def between(

@@ -25,7 +25,7 @@ class Changes:
     def parts(self) -> tuple[set[int], ...]:
         return self.entries, self.nodes, self.heated, self.cooled, self.term_buckets
 
-    def seat(self, seq: int, *, hot: bool) -> None:
+    def set_hot(self, seq: int, *, hot: bool) -> None:
         (self.heated if hot else self.cooled).add(seq)
         (self.cooled if hot else self.heated).discard(seq)
 

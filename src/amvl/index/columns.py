@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from amvl.arrays import Array, Ids, Mask
+from amvl._util.arrays import Array, Ids, Mask
 from amvl.filters import codes
 from amvl.filters.clauses import Absent, AllOf, AnyOf, Beyond, Clause, OneOf
 from amvl.index.attributes import BLOCK_BITS, VALUE, continuation

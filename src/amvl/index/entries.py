@@ -2,15 +2,17 @@
 
 import struct
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
-from amvl.arrays import Array, Floats, Ids
+from amvl._util.arrays import Array, Floats, Ids
+from amvl.storage import scopes
 from amvl.storage.database import Row, Transaction
-from amvl.storage.schema import SLOT_MASK, first_slot
+from amvl.storage.schema import SLOT_MASK, first_slot, slot_range
 
 REACH = 2
 """Turns linked on each side. `links` holds those before, nearest first, then those after."""
@@ -32,11 +34,20 @@ _HEAD = [
 ]
 pack_head = struct.Struct(f"<{8 * REACH}x5If3B5xqq").pack
 """Takes the fields from `owner` on, leaving the links empty."""
+_span = struct.Struct(f"<{8 * REACH + 12}x2I")
 _links = struct.Struct(f"<{2 * REACH}I")
 _READ = f"SELECT slot & {SLOT_MASK}, head, vector, terms FROM entries WHERE scope = ? AND slot IN ?"
 
 Packed = tuple[bytes, bytes]
 """An entry as it is cached: head and vector, then terms."""
+
+
+class Passage(NamedTuple):
+    """A stretch of a memory's text, and its quantised vector if it has one yet."""
+
+    start: int
+    end: int
+    vector: bytes | None
 
 
 @dataclass(slots=True)
@@ -48,6 +59,14 @@ class Entry:
 
     def packed(self, dim: int) -> Packed:
         return self.head + (self.vector or bytes(4 + dim)), self.terms
+
+    def passage(self) -> Passage:
+        start, end = _span.unpack_from(self.head)
+        return Passage(start, end, self.vector)
+
+    def unlinked(self) -> "Entry":
+        """As it was made, before it was given its neighbours."""
+        return replace(self, head=bytes(_links.size) + self.head[_links.size :])
 
     def relink(self, links: Sequence[int]) -> bool:
         """Set the links, and say whether that changed them."""
@@ -65,6 +84,13 @@ def quantise(vectors: Floats) -> list[bytes]:
     scales = np.abs(vectors).max(axis=1, keepdims=True) / np.float32(127)
     numbers = np.rint(vectors / np.maximum(scales, np.float32(1e-30))).astype(np.int8)
     return [row.tobytes() for row in np.hstack([scales.astype("<f4").view(np.int8), numbers])]
+
+
+def cosine(one: bytes, other: bytes) -> float:
+    """Of two quantised unit vectors."""
+    scales = [float(np.frombuffer(each, "<f4", 1)[0]) for each in (one, other)]
+    numbers = [np.frombuffer(each, np.int8, offset=4).astype(np.float32) for each in (one, other)]
+    return float(numbers[0].dot(numbers[1])) * scales[0] * scales[1]
 
 
 class Batch:
@@ -132,6 +158,20 @@ def write(tx: Transaction, scope: int, entries: Iterable[Entry]) -> None:
         ON CONFLICT (scope, slot) DO UPDATE SET head = excluded.head, vector = excluded.vector""",
         ((scope, base + entry.id, entry.head, entry.vector, entry.terms) for entry in entries),
     )
+
+
+def drop_vectors(tx: Transaction, scope: int) -> None:
+    tx.rows(
+        "UPDATE entries NOT INDEXED SET vector = NULL WHERE scope = ? AND slot BETWEEN ? AND ?",
+        (scope, *slot_range(scope)),
+    )
+    for table in ("nodes", "placements"):
+        scopes.clear_table(tx, table, scope)
+
+
+def delete_all_but(tx: Transaction, scope: int, kept: set[int]) -> None:
+    for rows in scopes.pages(tx, scope, "entries", "slot"):
+        delete(tx, scope, {slot & SLOT_MASK for (slot,) in rows} - kept)
 
 
 def delete(tx: Transaction, scope: int, ids: Iterable[int]) -> None:

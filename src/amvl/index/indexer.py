@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from amvl.arrays import Floats, Ids
-from amvl.index import entries, nodes
+from amvl._util.arrays import Floats, Ids
+from amvl.index import entries
 from amvl.index.changes import Changes
 from amvl.index.entries import Batch
-from amvl.index.node_buffer import NodeBuffer
+from amvl.index.partitions import Partition
 from amvl.index.postings import Lists
-from amvl.index.shelves import Shelf
 from amvl.index.term_lists import bucket_of
-from amvl.index.tree import Tree
+from amvl.index.vectors import nodes
+from amvl.index.vectors.node_buffer import NodeBuffer
+from amvl.index.vectors.tree import Tree
 from amvl.lifecycle.policy import Policy
 from amvl.storage.database import Transaction
 from amvl.storage.scopes import ScopeRow
@@ -25,29 +26,29 @@ class Indexer:
         self._policy = policy
         self._dim = dim
         self._changes = changes
-        self._buffers: dict[Shelf, NodeBuffer] = {}
+        self._buffers: dict[Partition, NodeBuffer] = {}
 
-    def edit(self, shelf: Shelf, batch: Batch, *, remove: bool) -> None:
+    def edit(self, partition: Partition, batch: Batch, *, remove: bool) -> None:
         terms, rows = batch.terms()
-        lists = Lists(self._tx, self._scope.id, shelf, self._policy.chunk_size)
+        lists = Lists(self._tx, self._scope.id, partition, self._policy.chunk_size)
         lists.edit(batch.ids[rows], terms, remove=remove)
         self._changes.term_buckets.update(bucket_of(terms).tolist())
-        self.edit_vectors(shelf, batch, remove=remove)
+        self.edit_vectors(partition, batch, remove=remove)
 
-    def edit_vectors(self, shelf: Shelf, batch: Batch, *, remove: bool) -> None:
+    def edit_vectors(self, partition: Partition, batch: Batch, *, remove: bool) -> None:
         ids, vectors = batch.ids, batch.vectors()
         if not (embedded := batch.records["scale"] > 0).all():
             ids, vectors = ids[embedded], vectors[embedded]
         if len(ids) == 0:
             return
-        if shelf not in self._buffers:
-            self._buffers[shelf] = NodeBuffer(self._tx, self._scope, shelf)
-        tree = Tree(self._buffers[shelf], self._policy, self._vectors_of)
+        if partition not in self._buffers:
+            self._buffers[partition] = NodeBuffer(self._tx, self._scope, partition)
+        tree = Tree(self._buffers[partition], self._policy, self._vectors_of)
         if remove:
             tree.remove(ids)
         else:
             tree.add(ids, vectors)
-        if shelf == Shelf.LIVE:
+        if partition == Partition.LIVE:
             self._add_to_sum(vectors, -1 if remove else 1)
 
     def flush(self) -> None:

@@ -10,10 +10,10 @@ from itertools import chain
 
 import numpy as np
 
-from amvl.arrays import NO_IDS, Ids, run_starts
+from amvl._util.arrays import NO_IDS, Ids, run_starts
+from amvl.index.partitions import Partition
 from amvl.index.postings import POSTING, read_newest, read_whole
 from amvl.index.reader import Reader
-from amvl.index.shelves import Shelf
 from amvl.index.term_lists import TermList
 from amvl.text.terms import LOW_BYTE
 
@@ -28,9 +28,11 @@ def _length(found: TermList) -> int:
     return found.head.total
 
 
-def look_up(reader: Reader, terms: Sequence[int], shelves: Sequence[Shelf]) -> list[TermList]:
+def look_up(
+    reader: Reader, terms: Sequence[int], partitions: Sequence[Partition]
+) -> list[TermList]:
     """The terms' lists, rarest first."""
-    lists = reader.term_lists([term | shelf for shelf in shelves for term in terms])
+    lists = reader.term_lists([term | partition for partition in partitions for term in terms])
     return sorted(filter(_length, lists), key=_length)
 
 
@@ -65,9 +67,9 @@ def scan(
         bodies.setdefault(each.head.term & ~LOW_BYTE, []).append(each.newest)
     if cut:
         work.exhaustive = False
-        terms = [each.head.term for each in cut if each.head.term & LOW_BYTE == Shelf.LIVE]
+        terms = [each.head.term for each in cut if each.head.term & LOW_BYTE == Partition.LIVE]
         counts: list[tuple[TermList, int]] = []
-        for remaining in (look_up(reader, terms, [Shelf.EARNED]), cut):
+        for remaining in (look_up(reader, terms, [Partition.EARNED]), cut):
             for index, each in enumerate(remaining):
                 count = min(each.head.total, min(left, reserve) // (len(remaining) - index))
                 counts.append((each, count))
@@ -98,7 +100,7 @@ def _summed(bodies: dict[int, list[bytes]], promise: Callable[[int], float]) -> 
     starts = run_starts(ids)
     totals = np.zeros(len(packed) + 1, np.int64)
     packed.cumsum(out=totals[1:])
-    farness = totals.take(starts)
-    farness[:-1] -= farness[1:]
-    farness[-1:] -= totals[-1]
-    return ids.take(starts), farness
+    distances = totals.take(starts)
+    distances[:-1] -= distances[1:]
+    distances[-1:] -= totals[-1]
+    return ids.take(starts), distances

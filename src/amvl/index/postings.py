@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from amvl.arrays import Array, Ids, absent, run_starts
-from amvl.index.shelves import Shelf
+from amvl._util.arrays import Array, Ids, absent, run_starts
+from amvl.index.partitions import Partition
 from amvl.storage.database import Row, Transaction
 from amvl.text.terms import LOW_BYTE
 
@@ -71,17 +71,17 @@ def _joined(heads: Sequence[Head], chunks: list[Row]) -> list[bytes]:
 class Lists:
     """Adds entries to one shelf's lists, and removes them."""
 
-    def __init__(self, tx: Transaction, scope: int, shelf: Shelf, chunk_size: int) -> None:
+    def __init__(self, tx: Transaction, scope: int, partition: Partition, chunk_size: int) -> None:
         self._tx = tx
         self._scope = scope
-        self._shelf = shelf
+        self._partition = partition
         self._chunk_size = chunk_size
 
     def edit(self, ids: Ids, weighted_terms: Ids, *, remove: bool) -> None:
         """Add or remove one posting for each pair of id and term."""
         if len(ids) == 0:
             return
-        terms = weighted_terms & ~LOW_BYTE | self._shelf
+        terms = weighted_terms & ~LOW_BYTE | self._partition
         order = np.lexsort((ids, terms))
         postings = np.empty(len(order), POSTING)
         postings["id"], postings["weight"] = ids[order], weighted_terms[order] & LOW_BYTE

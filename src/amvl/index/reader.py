@@ -1,43 +1,46 @@
-"""One request's access to one scope: through the view where it can, else from the snapshot."""
+"""One request's access to one scope: through the cache where it can, else from the snapshot."""
 
 from collections.abc import Iterable
 from itertools import chain, islice
 
 import numpy as np
 
-from amvl.arrays import Floats, Ids, Mask
+from amvl._util.arrays import Floats, Ids, Mask
 from amvl.filters.clauses import Clause
-from amvl.index import entries, nodes
+from amvl.index import entries
 from amvl.index.attributes import BLOCK_BITS
+from amvl.index.cache import ScopeCache
 from amvl.index.columns import Column, fields_in, may_match
 from amvl.index.entries import Batch
-from amvl.index.hot import MOST_PASSAGES, HotSet
-from amvl.index.nodes import Node
 from amvl.index.postings import Head, read_heads
 from amvl.index.term_lists import TermList, bucket_of
-from amvl.index.view import View
-from amvl.lifecycle.value import Seat
+from amvl.index.vectors import nodes
+from amvl.index.vectors.hot import MOST_PASSAGES, HotSet
+from amvl.index.vectors.nodes import Node
+from amvl.lifecycle.value import TierState
 from amvl.records import Work
 from amvl.storage.database import Transaction
-from amvl.storage.memories import SEATED, Memories
+from amvl.storage.memories import Memories
 from amvl.storage.scopes import ScopeRow
 
 
 class Reader:
-    __slots__ = ("_view", "dim", "memories", "scope", "tx", "work")
+    __slots__ = ("_cache", "dim", "memories", "scope", "tx", "work")
 
-    def __init__(self, tx: Transaction, scope: ScopeRow, view: View, dim: int, work: Work) -> None:
-        view.catch_up(tx, scope)
+    def __init__(
+        self, tx: Transaction, scope: ScopeRow, scope_cache: ScopeCache, dim: int, work: Work
+    ) -> None:
+        scope_cache.catch_up(tx, scope)
         self.tx = tx
         self.scope = scope
         self.dim = dim
         self.work = work
         self.memories = Memories(tx, scope.id)
-        self._view = view
+        self._cache = scope_cache
 
     def load_entries(self, ids: set[int]) -> set[int]:
-        """Bring entries into the view for the rest of this request, and return those that exist."""
-        cache = self._view.entries
+        """Bring entries into the cache for the rest of this request. Returns those that exist."""
+        cache = self._cache.entries
         if missing := ids.difference(cache.items):
             found = entries.read_packed(self.tx, self.scope.id, missing, self.dim)
             cache.add(found)
@@ -46,7 +49,7 @@ class Reader:
         return ids
 
     def loaded_entries(self, ids: list[int]) -> Batch:
-        packed = list(map(self._view.entries.items.__getitem__, ids))
+        packed = list(map(self._cache.entries.items.__getitem__, ids))
         return Batch(np.array(ids, np.int64), packed, self.dim)
 
     def entries(self, ids: list[int]) -> Batch:
@@ -54,11 +57,11 @@ class Reader:
 
     def neighbours(self, ids: Iterable[int], turns: int) -> list[int]:
         """The entries linked to the first `turns` of these loaded entries that have any."""
-        links = map(entries.links_of, map(self._view.entries.items.__getitem__, ids))
+        links = map(entries.links_of, map(self._cache.entries.items.__getitem__, ids))
         return list(filter(None, chain.from_iterable(islice(filter(any, links), turns))))
 
     def nodes(self, numbers: list[int]) -> list[Node]:
-        cache = self._view.nodes
+        cache = self._cache.nodes
         items = cache.items
         if missing := set(numbers).difference(items):
             found = nodes.read(self.tx, self.scope.id, missing)
@@ -66,7 +69,7 @@ class Reader:
         return list(filter(None, map(items.__getitem__, numbers)))
 
     def term_lists(self, terms: list[int]) -> list[TermList]:
-        cache, changed = self._view.lists, self._view.bucket_versions
+        cache, changed = self._cache.lists, self._cache.bucket_versions
         items = cache.items
         if missing := [
             term
@@ -82,24 +85,24 @@ class Reader:
         return list(map(items.__getitem__, terms))
 
     def keep_postings(self, found: TermList, newest: bytes) -> None:
-        self._view.lists.nbytes += len(newest) - len(found.newest)
+        self._cache.lists.nbytes += len(newest) - len(found.newest)
         found.newest = newest
 
     def vector_sum(self) -> bytes:
-        if self._view.vector_sum is None:
+        if self._cache.vector_sum is None:
             body = nodes.read(self.tx, self.scope.id, [nodes.VECTOR_SUM]).get(nodes.VECTOR_SUM)
-            self._view.vector_sum = body or bytes(8 + 8 * self.dim)
-        return self._view.vector_sum
+            self._cache.vector_sum = body or bytes(8 + 8 * self.dim)
+        return self._cache.vector_sum
 
     def mean_vector(self) -> Floats:
-        if self._view.mean is None:
-            self._view.mean = nodes.mean_vector([self.vector_sum()])
-        return self._view.mean
+        if self._cache.mean is None:
+            self._cache.mean = nodes.mean_vector([self.vector_sum()], self.dim)
+        return self._cache.mean
 
     def hot(self) -> HotSet:
-        hot = self._view.hot
+        hot = self._cache.hot
         if hot is None:
-            hot = self._view.hot = HotSet(self.dim, self.memories.seqs(f"{SEATED} >= ?", Seat.NEW))
+            hot = self._cache.hot = HotSet(self.dim, self.memories.at_least(TierState.NEW))
         if hot.awaited:
             first = self.entries(list(hot.awaited))
             hot.add(first)
@@ -110,7 +113,7 @@ class Reader:
 
     def may_match(self, clause: Clause, ids: Ids) -> Mask:
         """Entries that may pass the filter. Those that the budget cannot reach count as failing."""
-        work, columns, fields = self.work, self._view.columns, fields_in(clause)
+        work, columns, fields = self.work, self._cache.columns, fields_in(clause)
         unknown = None
         for field in set(fields):
             if (column := columns.get(field)) is None:

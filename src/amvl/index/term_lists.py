@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeVar
 
-from amvl.arrays import Ids
+from amvl._util.arrays import Ids
 from amvl.index.postings import Head
 
 T = TypeVar("T", int, Ids)

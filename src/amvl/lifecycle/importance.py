@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple, get_args
 
-from amvl import validation
+from amvl._util import validation
 from amvl.errors import InvalidInput
 from amvl.lifecycle.policy import Policy
 from amvl.records import Volatility

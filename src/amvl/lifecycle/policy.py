@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Literal, get_args
 
-from amvl import validation
+from amvl._util import validation
+from amvl._util.times import DAY, LATEST
 from amvl.errors import InvalidInput
 from amvl.records import Budget, Volatility
-from amvl.times import DAY, LATEST
 
 UNLIMITED = 2**40
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
+from amvl._util.times import SECOND
 from amvl.lifecycle.policy import Policy
-from amvl.lifecycle.value import Worth, touch
-from amvl.times import SECOND
+from amvl.lifecycle.value import Valuation, touch
 
 CAPACITY = 16_384
 """Gains that may wait. Past it, new ones are dropped."""
 
-Key = tuple[str, int, int]
+RewardKey = tuple[str, int, int]
 """A scope's name and id, and a memory's number in it."""
 
 
@@ -29,33 +29,35 @@ class Reward:
     """What one memory has earned since the last flush. Deltas, so that processes add up."""
 
     gains: list[Gain]
-    expected: Worth
+    expected: Valuation
     """The memory as it will be after the flush, for this process's reads until then."""
 
-    def apply(self, policy: Policy, worth: Worth) -> None:
+    def apply(self, policy: Policy, memory: Valuation) -> None:
         for gain in self.gains:
-            touch(policy, worth, *gain)
+            touch(policy, memory, *gain)
 
 
 class RewardBuffer:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self._gains = 0
-        self._waiting: dict[Key, Reward] = {}
+        self._waiting: dict[RewardKey, Reward] = {}
         # Kept for one more round: a reader may hold a snapshot from before their commit.
-        self._taken: dict[Key, Reward] = {}
+        self._taken: dict[RewardKey, Reward] = {}
 
     def __len__(self) -> int:
         return len(self._waiting)
 
-    def add(self, policy: Policy, key: Key, worth: Worth, now: int, amount: float) -> None:
-        """Reward a memory whose worth, as this process sees it, is `worth`."""
-        expected = worth.copy()
+    def add(
+        self, policy: Policy, key: RewardKey, memory: Valuation, now: int, amount: float
+    ) -> None:
+        """Reward a memory that this process sees as `memory`."""
+        expected = memory.valuation()
         touch(policy, expected, now, amount, uses=1)
         with self.lock:
             self._note(key, Gain(now, amount, 1), expected)
 
-    def _note(self, key: Key, gain: Gain, expected: Worth) -> None:
+    def _note(self, key: RewardKey, gain: Gain, expected: Valuation) -> None:
         reward = self._waiting.get(key) or Reward([], expected)
         if reward.gains and (last := reward.gains[-1]).at // SECOND == gain.at // SECOND:
             reward.gains[-1] = Gain(gain.at, last.amount + gain.amount, last.uses + gain.uses)
@@ -71,7 +73,7 @@ class RewardBuffer:
     def unused(self) -> bool:
         return not (self._waiting or self._taken)
 
-    def current(self, key: Key, stored: Worth) -> Worth:
+    def current(self, key: RewardKey, stored: Valuation) -> Valuation:
         """`stored`, with the rewards that have not reached it yet."""
         reward = self._waiting.get(key) or self._taken.get(key)
         return reward.expected if reward and reward.expected.uses > stored.uses else stored
@@ -80,7 +82,7 @@ class RewardBuffer:
     def filling(self) -> bool:
         return self._gains > CAPACITY // 2
 
-    def take(self, most: int | None = None) -> dict[Key, Reward]:
+    def take(self, most: int | None = None) -> dict[RewardKey, Reward]:
         """The rewards of the `most` memories that have waited longest; by default, all."""
         with self.lock:
             if not self._waiting:
@@ -91,7 +93,7 @@ class RewardBuffer:
                 self._gains -= len(reward.gains)
             return dict(self._taken)
 
-    def put_back(self, rewards: dict[Key, Reward]) -> None:
+    def put_back(self, rewards: dict[RewardKey, Reward]) -> None:
         """Undo a `take` whose write failed."""
         with self.lock:
             newer, self._waiting = self._waiting, rewards

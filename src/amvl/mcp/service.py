@@ -9,8 +9,8 @@ from mcp.server.lowlevel import Server
 from pydantic import ValidationError
 
 import amvl
-from amvl import arguments
-from amvl.access import Caller
+from amvl.api import arguments
+from amvl.api.access import Caller
 from amvl.errors import Error, InvalidInput
 from amvl.mcp import fitting
 from amvl.mcp.tools import TOOLS, Searched, Tool

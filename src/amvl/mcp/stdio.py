@@ -11,7 +11,7 @@ from io import TextIOWrapper
 import anyio
 from mcp.server.stdio import stdio_server
 
-from amvl.access import Caller
+from amvl.api.access import Caller
 from amvl.mcp import service
 from amvl.shapes import Json
 

@@ -7,8 +7,8 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from amvl import arguments
-from amvl.access import Caller
+from amvl.api import arguments
+from amvl.api.access import Caller
 from amvl.mcp import fitting
 from amvl.records import Hit, Work
 from amvl.shapes import Json

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from amvl.arrays import Floats
+from amvl._util.arrays import Floats
 from amvl.text import dates, terms
 
 MOST_CHARS = 4_000

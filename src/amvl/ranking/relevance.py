@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from amvl.arrays import Floats, Mask
+from amvl._util.arrays import Floats, Mask
 
 # For an embedder that brings no floors: shares of the way from the background cosine up to 1.
 _UNKNOWN_FLOORS = (0.2, 0.4)

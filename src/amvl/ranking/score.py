@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from amvl.arrays import Array, Floats, Ids, Mask
+from amvl._util.arrays import Array, Floats, Ids, Mask
 from amvl.ranking.query import Query
 from amvl.text.dates import Period
 from amvl.text.terms import LOW_BYTE, REFERENCE_LENGTH, WEIGHT_UNIT
@@ -52,7 +52,7 @@ def idf(frequency: int, entries: int) -> float:
     return math.log((entries + 1) / (frequency + 0.5)) / math.log(entries + 1)
 
 
-class Candidates(NamedTuple):
+class EntryArrays(NamedTuple):
     """Entries in ascending order of id."""
 
     ids: Ids
@@ -90,7 +90,7 @@ class Scorer:
             self.vector[:] = centred / (math.sqrt(centred.dot(centred)) or 1)
             self._background = float(self.vector.dot(mean))
 
-    def score(self, candidates: Candidates) -> Scores:
+    def score(self, candidates: EntryArrays) -> Scores:
         records = candidates.records
         evidence = self._evidence(candidates)
         parts = np.zeros((6, len(records)), np.float32)
@@ -116,7 +116,7 @@ class Scorer:
         """The idf of the query terms that each candidate has, and that of all the query's terms."""
         return self._idfs.dot(np.sign(keywords)), sum(self.idfs.values())
 
-    def _evidence(self, candidates: Candidates) -> Floats:
+    def _evidence(self, candidates: EntryArrays) -> Floats:
         _, records, numbers, terms, term_ends = candidates
         evidence = np.zeros((1 + len(self._terms), len(records)), np.float32)
         scales = records["scale"]

@@ -10,10 +10,9 @@ from urllib.parse import unquote_to_bytes
 from starlette.requests import Request
 from starlette.responses import Response
 
-from amvl import arguments
-from amvl.access import Caller, Forbidden
-from amvl.engine.keys import digest
-from amvl.engine.store import Store, searches_instantly, share_writes
+from amvl.api import arguments
+from amvl.api.access import Caller, Forbidden
+from amvl.engine.admin.keys import digest
 from amvl.errors import InvalidInput
 from amvl.records import Key
 from amvl.server.bodies import Bodies
@@ -23,6 +22,7 @@ from amvl.server.metrics import Metrics
 from amvl.server.refusals import Refusal
 from amvl.server.settings import Settings
 from amvl.server.shares import Owner, Shares
+from amvl.store import Store, mark_served, searches_instantly
 
 T = TypeVar("T")
 
@@ -42,10 +42,10 @@ def _decoded(raw: bytes, what: str) -> str:
 
 def header_text(request: Request, name: str) -> str | None:
     """A header is ASCII, so other text travels in it percent-encoded."""
-    value, *others = set(request.headers.getlist(name)) or {None}
-    if others:
+    values = set(request.headers.getlist(name))
+    if len(values) > 1:
         raise InvalidInput(f"the request has two different {name} headers")
-    return None if value is None else _decoded(value.encode("latin-1"), f"the {name} header")
+    return _decoded(values.pop().encode("latin-1"), f"the {name} header") if values else None
 
 
 def check_query(request: Request) -> None:
@@ -56,7 +56,7 @@ def check_query(request: Request) -> None:
 
 class Gateway:
     def __init__(self, store: Store, settings: Settings) -> None:
-        share_writes(store)
+        mark_served(store)
         self.settings = settings
         self.metrics = Metrics(store)
         self.bodies = Bodies()

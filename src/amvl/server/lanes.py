@@ -13,7 +13,7 @@ from functools import partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from amvl.engine.request import queued_ms
+from amvl.engine.search.budget import queued_ms
 from amvl.server.refusals import Refusal
 from amvl.server.shares import Owner, Shares
 

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.types import Message
 
 from amvl import limits
-from amvl.access import Caller
+from amvl.api.access import Caller
 from amvl.mcp import service
 from amvl.server.gateway import Gateway, check_query
 from amvl.server.refusals import Refusal

@@ -16,10 +16,10 @@ from prometheus_client.core import (
 from prometheus_client.process_collector import ProcessCollector
 from prometheus_client.registry import Collector
 
-from amvl.engine.store import Store
 from amvl.errors import StorageError
 from amvl.records import Hit, Tier, Vitals, Work
 from amvl.server.recent import Recent
+from amvl.store import Store
 
 _SECONDS = (0.001, 0.002, 0.003, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 30)
 _COUNTS = tuple(4**power for power in range(2, 11))

@@ -6,7 +6,7 @@ from pydantic_core import to_json
 from starlette.responses import Response
 
 from amvl import errors
-from amvl.access import Forbidden
+from amvl.api.access import Forbidden
 
 _KINDS = {
     400: "invalid_input",

@@ -2,18 +2,8 @@
 
 from dataclasses import dataclass
 
-from amvl import records
 from amvl.lifecycle.policy import Policy
-
-
-@dataclass
-class Memory(records.Memory):
-    tokens: int = 0
-
-
-@dataclass
-class Hit(records.Hit):
-    memory: Memory
+from amvl.records import Hit, Memory, Work
 
 
 @dataclass
@@ -26,7 +16,7 @@ class Omitted:
 class Recall:
     hits: list[Hit]
     omitted_hits: list[Omitted]
-    work: records.Work
+    work: Work
 
 
 @dataclass
@@ -39,12 +29,6 @@ class Context(Recall):
 @dataclass
 class Current:
     memory: Memory | None
-
-
-@dataclass
-class Page:
-    memories: list[Memory]
-    cursor: int | None
 
 
 @dataclass

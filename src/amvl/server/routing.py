@@ -19,8 +19,8 @@ from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
 
-from amvl import arguments
-from amvl.access import Caller
+from amvl.api import arguments
+from amvl.api.access import Caller
 from amvl.errors import Error
 from amvl.records import DEFAULT_SCOPE
 from amvl.server import refusals

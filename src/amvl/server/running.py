@@ -12,8 +12,8 @@ from contextlib import contextmanager, suppress
 import uvicorn
 from fastapi import FastAPI
 
+from amvl._util.signals import interruptible
 from amvl.errors import Error, PinsOmittedWarning
-from amvl.signals import interruptible
 
 _GRACE_SECONDS = 30
 # A request lets go of the interpreter at each call to the database, and a busy thread then keeps

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from fastapi import Query
 
-from amvl import arguments, limits, records, shapes
+from amvl import limits, records, shapes
+from amvl.api import arguments
 from amvl.server import cutting, replies
 from amvl.server.routing import Meters, Operations, Who
 from amvl.shapes import Json
@@ -37,7 +38,7 @@ def context(caller: Who, body: arguments.Context, metrics: Meters) -> Json:
     return cutting.hits(shapes.context(block))
 
 
-@routes.writing("POST", "/v1/memories", replies.Memory)
+@routes.writing("POST", "/v1/memories", records.Memory)
 def add(caller: Who, body: arguments.Add) -> Json:
     """Store a memory. It is durable and findable on return."""
     return shapes.memory(caller.scope(body.scope, write=True).add(**body.given("scope")))
@@ -57,7 +58,7 @@ def add_messages(caller: Who, body: arguments.AddMessages) -> Json:
     return {"ids": caller.scope(body.scope, write=True).add_messages(**body.given("scope"))}
 
 
-@routes.reading("GET", "/v1/memories", replies.Page)
+@routes.reading("GET", "/v1/memories", records.Page)
 def page(caller: Who, query: Annotated[arguments.Page, Query()]) -> Json:
     """Memories in the order stored. Pass `cursor` back until it is null."""
     state = None if query.state == "all" else query.state
@@ -68,13 +69,13 @@ def page(caller: Who, query: Annotated[arguments.Page, Query()]) -> Json:
     return shapes.page(caller.scope().page(**given))
 
 
-@routes.reading("GET", "/v1/memories/{id}", replies.Memory)
+@routes.reading("GET", "/v1/memories/{id}", records.Memory)
 def get(caller: Who, id: str, query: InScope) -> Json:
     """A memory in any state."""
     return shapes.memory(caller.scope(query.scope).get(id))
 
 
-@routes.writing("PATCH", "/v1/memories/{id}", replies.Memory)
+@routes.writing("PATCH", "/v1/memories/{id}", records.Memory)
 def update(caller: Who, id: str, body: arguments.Update) -> Json:
     """Correct a memory. What is not given stays; null clears `speaker` or `expires_at`."""
     return shapes.memory(caller.scope(body.scope, write=True).update(id, **body.given("scope")))
@@ -87,7 +88,7 @@ def delete(caller: Who, id: str, query: InScope) -> Json:
     return {"deleted": 1}
 
 
-@routes.reading("GET", "/v1/memories/{id}/history", replies.Page)
+@routes.reading("GET", "/v1/memories/{id}/history", records.Page)
 def history(caller: Who, id: str, query: InParts) -> Json:
     """Every form that a memory and its key have had, oldest first."""
     return cutting.part(caller.scope(query.scope).history(id), query.cursor)
@@ -100,13 +101,13 @@ def current(caller: Who, query: Annotated[arguments.Current, Query()]) -> Json:
     return {"memory": memory and shapes.memory(memory)}
 
 
-@routes.reading("GET", "/v1/pins", replies.Page)
+@routes.reading("GET", "/v1/pins", records.Page)
 def pins(caller: Who, query: InParts) -> Json:
     """The current pinned memories, in the order stored."""
     return cutting.part(caller.scope(query.scope).pins(), query.cursor)
 
 
-@routes.writing("POST", "/v1/feedback", replies.Memory)
+@routes.writing("POST", "/v1/feedback", records.Memory)
 def feedback(caller: Who, body: arguments.Feedback) -> Json:
     """Raise or lower a memory's value."""
     return shapes.memory(caller.scope(body.scope, write=True).feedback(body.id, useful=body.useful))

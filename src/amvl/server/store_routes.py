@@ -4,12 +4,12 @@ from dataclasses import asdict
 
 from starlette.responses import PlainTextResponse, Response
 
-from amvl import arguments
-from amvl.engine.store import Store
+from amvl.api import arguments
 from amvl.lifecycle.policy import PRESETS, Policy
 from amvl.server import replies
 from amvl.server.routing import Meters, Operations, Who
 from amvl.shapes import Json
+from amvl.store import Store
 
 routes = Operations("Store", whole_store=True)
 

@@ -13,11 +13,11 @@ from typing import Any
 from amvl.errors import InvalidInput, StorageError
 from amvl.storage import keys, schema, scopes, settings
 from amvl.storage.database import Database, Transaction
+from amvl.storage.memories import LIFECYCLE
 from amvl.storage.scopes import ScopeRow
 
 _PAGE_ROWS = 2000
 _FEWER_ROWS = {"nodes": 200}
-_WORTH = "slot, value, valued_at, seat, uses, last_used_at, standing, earned"
 _BOOKMARK = "copy_bookmark"
 _TABLES = [table for table in schema.KEYS if table != "changes"]  # That one only serves caches.
 
@@ -79,10 +79,9 @@ def _drop_partial(tx: Transaction) -> None:
 
 def _state(tx: Transaction, scope: ScopeRow) -> list[int]:
     """A change of value alone does not raise the version, so the values are hashed as well."""
-    digest, after = blake2b(digest_size=8), list[int]()
-    while rows := scopes.page(tx, "memories", scope.id, _WORTH, after, _PAGE_ROWS):
+    digest = blake2b(digest_size=8)
+    for rows in scopes.pages(tx, scope.id, "memories", "slot", ", ".join(LIFECYCLE)):
         digest.update(repr(rows).encode())
-        after = [rows[-1][0]]
     return [scope.id, scope.version, scope.generation, int.from_bytes(digest.digest())]
 
 

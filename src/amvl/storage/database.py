@@ -1,7 +1,8 @@
 """What the engine needs of a database.
 
 Queries are written once, in SQL that SQLite and PostgreSQL share, with three conventions that a
-driver translates: `?` is a parameter, `IN ?` takes a list from `Transaction.many`, and
+driver translates: `?` is a parameter, `IN ?` takes a list of whole numbers from `Transaction.many`
+(`IN ?::text`, of texts), and
 `INDEXED BY name` or `NOT INDEXED` fixes SQLite's plan, so that it cannot change as a store grows.
 """
 
@@ -10,7 +11,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol
 
-from amvl.arrays import Ids
+from amvl._util.arrays import Ids
 from amvl.errors import StorageError
 
 Row = tuple[Any, ...]

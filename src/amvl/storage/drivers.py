@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from amvl import location, validation
+from amvl._util import location, validation
 from amvl.errors import InvalidInput
 from amvl.storage.database import Database
 from amvl.storage.sqlite.database import SqliteDatabase

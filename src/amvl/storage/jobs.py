@@ -5,12 +5,12 @@ from typing import Literal, NamedTuple
 
 from amvl.storage.database import Transaction
 
-Kind = Literal["sweep", "extractive", "abstractive", "facts"]
+JobKind = Literal["sweep", "extractive", "abstractive", "facts"]
 
 
 class Job(NamedTuple):
     scope: int
-    kind: Kind
+    kind: JobKind
     number: int
     """Its first memory. A scope has one sweep, numbered zero."""
     seqs: list[int]
@@ -48,7 +48,7 @@ def remove(tx: Transaction, job: Job) -> None:
     tx.rows(f"DELETE FROM jobs {_ONE}", job[:3])
 
 
-def due(tx: Transaction, kind: Kind, now: int, limit: int) -> list[Job]:
+def due(tx: Transaction, kind: JobKind, now: int, limit: int) -> list[Job]:
     clause = """INDEXED BY jobs_by_due WHERE kind = ? AND due_at <= ?
         ORDER BY due_at, scope, number LIMIT ?"""
     return _select(tx, clause, kind, now, limit)

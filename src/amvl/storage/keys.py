@@ -2,9 +2,9 @@
 
 import json
 
+from amvl._util.times import to_datetime, to_micros
 from amvl.records import Key
 from amvl.storage.database import Row, Transaction
-from amvl.times import to_datetime, to_micros
 
 _SELECT = "SELECT id, name, scopes, read_only, created_at FROM api_keys"
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from amvl.storage.database import Transaction
-from amvl.storage.memories import Stored
+from amvl.storage.memories import MemoryRow
+from amvl.storage.schema import first_slot
 
 
 class Revision(NamedTuple):
@@ -23,7 +24,7 @@ def keep_revision(tx: Transaction, scope: int, seq: int, revision: Revision) -> 
     )
 
 
-def revisions(tx: Transaction, scope: int, rows: Sequence[Stored]) -> dict[int, list[Revision]]:
+def revisions(tx: Transaction, scope: int, rows: Sequence[MemoryRow]) -> dict[int, list[Revision]]:
     """Each memory's earlier forms, oldest first."""
     found: dict[int, list[Revision]] = {}
     texts = {row.seq: row.text for row in rows}
@@ -37,26 +38,38 @@ def revisions(tx: Transaction, scope: int, rows: Sequence[Stored]) -> dict[int, 
     return {seq: forms[::-1] for seq, forms in found.items()}
 
 
-def _links(scope: int, rows: Sequence[Stored]) -> list[tuple[int, str, int]]:
+def _links(scope: int, rows: Sequence[MemoryRow]) -> list[tuple[int, str, int]]:
     return [(scope, parent, row.seq) for row in rows if row.depends_on for parent in row.parents()]
 
 
-def link(tx: Transaction, scope: int, rows: Sequence[Stored]) -> None:
+def link(tx: Transaction, scope: int, rows: Sequence[MemoryRow]) -> None:
     if links := _links(scope, rows):
         tx.run_many("INSERT INTO dependencies (scope, parent, seq) VALUES (?, ?, ?)", links)
 
 
 def dependants(tx: Transaction, scope: int, parents: Sequence[str]) -> list[int]:
     found = tx.rows(
-        "SELECT DISTINCT seq FROM dependencies WHERE scope = ? AND parent IN ?",
+        "SELECT DISTINCT seq FROM dependencies WHERE scope = ? AND parent IN ?::text",
         (scope, tx.many(parents)),
     )
     return [seq for (seq,) in found]
 
 
-def unlink(tx: Transaction, scope: int, rows: Sequence[Stored]) -> None:
+def unlink(tx: Transaction, scope: int, rows: Sequence[MemoryRow]) -> None:
     if links := _links(scope, rows):
         tx.run_many("DELETE FROM dependencies WHERE scope = ? AND parent = ? AND seq = ?", links)
+
+
+_STRAY = """FROM revisions WHERE scope = ? AND NOT EXISTS
+    (SELECT 1 FROM memories m WHERE m.scope = revisions.scope AND m.slot = seq + ?)"""
+
+
+def count_stray_revisions(tx: Transaction, scope: int) -> int:
+    return int(tx.rows(f"SELECT COUNT(*) {_STRAY}", (scope, first_slot(scope)))[0][0])
+
+
+def forget_stray_revisions(tx: Transaction, scope: int) -> None:
+    tx.rows(f"DELETE {_STRAY}", (scope, first_slot(scope)))
 
 
 def forget_revisions(tx: Transaction, scope: int, seqs: Sequence[int]) -> None:

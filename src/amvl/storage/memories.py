@@ -1,14 +1,49 @@
 """The rows of memories: the truth from which every index is derived."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, fields
 from operator import attrgetter
 from typing import Any, Literal
 
-from amvl.lifecycle.value import Seat, Worth
-from amvl.storage.database import Row, Transaction
-from amvl.storage.schema import SLOT_MASK, first_slot
+from amvl._util import validation
+from amvl.errors import NotFound
+from amvl.lifecycle.policy import UNLIMITED
+from amvl.lifecycle.value import TierState, Valuation
+from amvl.storage.database import Transaction
+from amvl.storage.schema import SLOT_MASK, first_slot, slot_range
+
+Check = Callable[[str, Any], Any]
+"""Takes an argument's name and value, and returns the value as it is stored."""
+
+
+def checked_by(check: Check, default: object = None) -> Any:
+    return field(default=default, metadata={"check": check})
+
+
+@dataclass
+class Content:
+    """The fields that are stored as the caller gave them.
+
+    Adding, updating, reading and exporting all follow this list.
+    """
+
+    text: str = checked_by(validation.text, "")
+    key: str | None = checked_by(validation.label)
+    metadata: str | None = checked_by(validation.metadata)
+    """As JSON."""
+    speaker: str | None = checked_by(validation.label)
+    conversation: str | None = checked_by(validation.label)
+
+    def content(self) -> dict[str, Any]:
+        return dict(zip(CONTENT, _content(self), strict=True))
+
+    def parsed_metadata(self) -> dict[str, Any]:
+        return json.loads(self.metadata) if self.metadata else {}
+
+
+CONTENT = tuple(each.name for each in fields(Content))
+_content = attrgetter(*CONTENT)
 
 
 def earliest(one: int | None, other: int | None) -> int | None:
@@ -16,50 +51,44 @@ def earliest(one: int | None, other: int | None) -> int | None:
     return other if one is None or (other is not None and other < one) else one
 
 
-@dataclass(slots=True)
-class Stored:
-    """One row. Times are microseconds, and flags are 0 or 1."""
+@dataclass
+class MemoryRow(Content, Valuation):
+    """Each field but `seq` is the column of its name. Times are microseconds; flags are 0 or 1."""
 
-    worth: Worth
-    seq: int
-    """Its number in the scope, and that of its first passage."""
-    id: str
-    standing: float
-    seated_at: int
-    """When it came to its tier."""
-    earned: int
-    pinned: int
-    at: int
-    timed: int
+    seq: int = 0
+    """Its number in the scope, which is also the id of its first entry."""
+    id: str = ""
+    extra_first: int = 0
+    extra_count: int = 0
+    """The ids of its other entries."""
+    pending: int = 0
+    """It has no vectors yet."""
+    demote_at: float = 0.0
+    tier_since: int = 0
+    earned: int = 0
+    """It is in `Partition.EARNED` too."""
+    pinned: int = 0
+    at: int = 0
+    timed: int = 0
     """The caller gave `at`."""
-    created_at: int
-    expires_at: int | None
-    superseded_at: int | None
-    ends_at: int | None
-    """When it stops being current, for whatever reason."""
-    digest: int | None
-    pending: int
-    extra_first: int
-    extra_count: int
-    key: str | None
-    speaker: str | None
-    conversation: str | None
-    depends_on: str | None
-    kind: Literal["summary", "fact"] | None
-    summary: str | None
-    """The id of its summary. Empty if it was considered for one, and has none."""
-    metadata: str | None
-    text: str
-    revision: int = 0
+    created_at: int = 0
     edited_at: int | None = None
+    revision: int = 0
+    expires_at: int | None = None
     default_expiry: int = 0
     """The policy set `expires_at`, and not the caller."""
+    superseded_at: int | None = None
+    ends_at: int | None = None
+    """When it stops being current, for whatever reason."""
+    digest: int | None = None
+    """Finds it when the same is added again. None for a turn, or a version of a key."""
+    depends_on: str | None = None
+    kind: Literal["summary", "fact"] | None = None
+    summary: str | None = None
+    """The id of its summary. Empty if it was considered for one, and has none."""
 
-    def copy(self) -> "Stored":
-        return replace(self, worth=self.worth.copy())
-
-    def fields(self) -> dict[str, Any]:
-        return json.loads(self.metadata) if self.metadata else {}
+    def copy(self) -> "MemoryRow":
+        return MemoryRow(**vars(self))
 
     def parents(self) -> tuple[str, ...]:
         return tuple(json.loads(self.depends_on)) if self.depends_on else ()
@@ -72,7 +101,8 @@ class Stored:
         return earliest(self.expires_at, self.superseded_at)
 
     def has_ended(self, now: int) -> bool:
-        return self.worth.seat == Seat.PAST or (self.ends_at is not None and self.ends_at <= now)
+        end = self.ends_at
+        return self.tier_state == TierState.PAST or (end is not None and end <= now)
 
     def is_scheduled(self, now: int) -> bool:
         """A version of a key that was given a time which has yet to come."""
@@ -93,31 +123,39 @@ class Stored:
         return self.first_said() <= then and (self.ends_at is None or self.ends_at > then)
 
 
-_WORTH = [field.name for field in fields(Worth)]
-_REST = [field.name for field in fields(Stored)][2:]
-_worth_values = attrgetter(*_WORTH)
-_rest_values = attrgetter(*_REST)
-_place = attrgetter("standing", "seated_at", "earned")
-_SPLIT = len(_WORTH)
-_SEQ = f"slot & {SLOT_MASK}"
-_SELECT = f"SELECT {', '.join([*_WORTH, _SEQ, *_REST])} FROM memories"
-_COLUMNS = ["scope", "slot", *_WORTH, *_REST]
-_INSERT = f"INSERT INTO memories ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
-_SAVE_WORTH = f"""UPDATE memories NOT INDEXED SET {" = ?, ".join(_WORTH)} = ?, standing = ?,
-    seated_at = ?, earned = ? WHERE scope = ? AND slot = ?"""
-_AMENDED = [name for name in _REST if name != "text"]
-_amended_values = attrgetter(*_AMENDED)
-_AMEND = f"""UPDATE memories NOT INDEXED SET {" = ?, ".join([*_WORTH, *_AMENDED])} = ?
-    WHERE scope = ? AND slot = ?"""
-_KEYED = "INDEXED BY memories_by_key WHERE scope = ? AND key = ?"
+def not_found(id: str) -> NotFound:
+    return NotFound(f"this scope has no memory with the id {id!r}")
 
-SEATED = "INDEXED BY memories_by_seat WHERE scope = ? AND seat"
-ENDED = "INDEXED BY memories_by_end WHERE scope = ? AND seat > 0 AND ends_at"
-EARNED = "INDEXED BY memories_earned WHERE scope = ? AND earned = 1"
+
+_FIELDS = [each.name for each in fields(MemoryRow)]
+_COLUMNS = [name for name in _FIELDS if name != "seq"]
+ALL_BUT_TEXT = [name for name in _COLUMNS if name != "text"]
+LIFECYCLE = [*(each.name for each in fields(Valuation)), "demote_at", "tier_since", "earned"]
+
+_SEQ = f"slot & {SLOT_MASK}"
+_SELECT = f"SELECT {', '.join(_SEQ if name == 'seq' else name for name in _FIELDS)} FROM memories"
+_INSERT = f"""INSERT INTO memories (scope, slot, {", ".join(_COLUMNS)})
+    VALUES (?, ?{", ?" * len(_COLUMNS)})"""
+# The partial indexes are defined by this test, and a query must spell it out to use them.
+_LIVE = f"tier_state > {TierState.PAST:d}"
+_UNENDED = "(ends_at IS NULL OR ends_at > ?)"
+_BY_KEY = "INDEXED BY memories_by_key WHERE scope = ? AND key = ?"
+_BY_STATE = "INDEXED BY memories_by_state WHERE scope = ? AND tier_state"
+_BY_END = f"INDEXED BY memories_by_end WHERE scope = ? AND {_LIVE} AND ends_at"
+_EARNED = "INDEXED BY memories_earned WHERE scope = ? AND earned = 1"
+_BY_SLOT = "NOT INDEXED WHERE scope = ? AND slot"
+
+
+def _in(*states: TierState) -> str:
+    return f"{_BY_STATE} IN ({', '.join(f'{state:d}' for state in states)})"
+
+
+def _watched(states: Iterable[TierState]) -> list[str]:
+    return [_EARNED, *(f"{_BY_STATE} = {state:d}" for state in states)]
 
 
 class Memories:
-    """The queries on one scope's rows. Each clause starts by naming the scope."""
+    """Every query on one scope's rows."""
 
     __slots__ = ("_base", "_scope", "_tx")
 
@@ -126,136 +164,182 @@ class Memories:
         self._scope = scope
         self._base = first_slot(scope)
 
-    def select(self, clause: str, *parameters: object) -> list[Stored]:
+    def _rows(self, clause: str, *parameters: object) -> list[MemoryRow]:
         found = self._tx.rows(f"{_SELECT} {clause}", (self._scope, *parameters))
-        return [Stored(Worth(*row[:_SPLIT]), *row[_SPLIT:]) for row in found]
+        return [MemoryRow(*row) for row in found]
 
-    def seqs(self, clause: str, *parameters: object) -> list[int]:
-        found = self._tx.rows(f"SELECT {_SEQ} FROM memories {clause}", (self._scope, *parameters))
-        return [seq for (seq,) in found]
-
-    def scalar(self, expression: str, clause: str, *parameters: object) -> Any:
-        sql = f"SELECT {expression} FROM memories {clause}"
-        return self._tx.rows(sql, (self._scope, *parameters))[0][0]
-
-    def by_seat(self, clause: str, *parameters: object) -> list[Row]:
-        """Each seat with its number of rows."""
-        sql = f"SELECT seat, COUNT(*) FROM memories {clause} GROUP BY seat"
+    def _query(self, columns: str, clause: str, *parameters: object) -> list[Any]:
+        sql = f"SELECT {columns} FROM memories {clause}"
         return self._tx.rows(sql, (self._scope, *parameters))
 
-    def by_seq(self, seqs: Iterable[int]) -> list[Stored]:
-        slots = self._tx.many([self._base + seq for seq in seqs])
-        return self.select("NOT INDEXED WHERE scope = ? AND slot IN ?", slots)
+    def _seqs(self, clause: str, *parameters: object) -> list[int]:
+        return [seq for (seq,) in self._query(_SEQ, clause, *parameters)]
 
-    def by_id(self, ids: Sequence[str]) -> list[Stored]:
-        clause = "INDEXED BY memories_by_id WHERE scope = ? AND id IN ?"
-        return self.select(clause, self._tx.many(ids))
+    def _slots(self, seqs: Iterable[int]) -> object:
+        return self._tx.many([self._base + seq for seq in seqs])
 
-    def by_digest(self, digests: Sequence[int], now: int) -> list[Stored]:
+    # By identity
+
+    def get(self, id: str) -> MemoryRow:
+        for row in self.by_id([id]):
+            return row
+        raise not_found(id)
+
+    def by_seq(self, seqs: Iterable[int]) -> list[MemoryRow]:
+        return self._rows(f"{_BY_SLOT} IN ?", self._slots(seqs)) if seqs else []
+
+    def by_id(self, ids: Sequence[str]) -> list[MemoryRow]:
+        clause = "INDEXED BY memories_by_id WHERE scope = ? AND id IN ?::text"
+        return self._rows(clause, self._tx.many(ids)) if ids else []
+
+    def by_digest(self, digests: Sequence[int], now: int) -> list[MemoryRow]:
         """Only current ones: a recurring status may have expired thousands of times."""
-        clause = """INDEXED BY memories_by_digest WHERE scope = ? AND digest IS NOT NULL
-            AND digest IN ? AND seat > 0 AND (ends_at IS NULL OR ends_at > ?)"""
-        return self.select(clause, self._tx.many(digests), now)
+        clause = f"""INDEXED BY memories_by_digest WHERE scope = ? AND digest IS NOT NULL
+            AND digest IN ? AND {_LIVE} AND {_UNENDED}"""
+        return self._rows(clause, self._tx.many(digests), now) if digests else []
 
-    def pinned(self) -> list[Stored]:
-        return self.select(f"{SEATED} = {Seat.PINNED:d} ORDER BY slot")
+    # In the order stored
 
-    def scheduled(self, now: int) -> list[Stored]:
-        clause = """INDEXED BY memories_scheduled WHERE scope = ? AND key IS NOT NULL
-            AND timed = 1 AND at > created_at AND seat > 0 AND at > ?"""
-        return self.select(clause, now)
+    def between(self, after: int, before: int, limit: int, *, backward: bool) -> list[MemoryRow]:
+        clause = f"{_BY_SLOT} > ? AND slot < ? ORDER BY slot {'DESC' if backward else 'ASC'}"
+        return self._rows(f"{clause} LIMIT ?", self._base + after, self._base + before, limit)
 
-    def versions(self, key: str) -> list[Stored]:
-        """Every memory with this key, oldest first."""
-        return self.select(f"{_KEYED} ORDER BY at, slot", key)
+    def after(self, seq: int, limit: int) -> list[MemoryRow]:
+        return self.between(seq, SLOT_MASK, limit, backward=False)
 
-    def keys_from(self, prefix: str, limit: int) -> list[str]:
-        found = self._tx.rows(
-            """SELECT DISTINCT key FROM memories INDEXED BY memories_by_key
-            WHERE scope = ? AND key >= ? AND key < ? ORDER BY key LIMIT ?""",
-            (self._scope, prefix, f"{prefix}\U0010ffff", limit),
-        )
-        return [key for (key,) in found]
+    def pages(self, size: int) -> Iterator[list[MemoryRow]]:
+        last = 0
+        while rows := self.after(last, size):
+            last = rows[-1].seq
+            yield rows
 
-    def version_at(self, key: str, at: int) -> Stored | None:
-        """The last version of `key` that was said at or before `at`."""
-        found = self.select(f"{_KEYED} AND at <= ? ORDER BY at DESC, slot DESC LIMIT 1", key, at)
-        return found[0] if found else None
-
-    def version_after(self, key: str, at: int) -> Stored | None:
-        found = self.select(f"{_KEYED} AND at > ? ORDER BY at, slot LIMIT 1", key, at)
-        return found[0] if found else None
+    def pending(self, after: int, limit: int) -> list[MemoryRow]:
+        clause = """INDEXED BY memories_pending WHERE scope = ? AND pending = 1 AND slot > ?
+            ORDER BY slot LIMIT ?"""
+        return self._rows(clause, self._base + after, limit)
 
     def turns(self, conversation: str, first: int, last: int, margin: int) -> list[list[int]]:
         """Live turns, in order: `margin` before `first`, those up to `last`, `margin` after."""
-        clause = """INDEXED BY memories_by_conversation
-            WHERE scope = ? AND conversation = ? AND seat > 0 AND slot"""
+        clause = f"""INDEXED BY memories_by_conversation
+            WHERE scope = ? AND conversation = ? AND {_LIVE} AND slot"""
         low, high = self._base + first, self._base + last
-        before = self.seqs(f"{clause} < ? ORDER BY slot DESC LIMIT ?", conversation, low, margin)
-        within = self.seqs(f"{clause} BETWEEN ? AND ? ORDER BY slot", conversation, low, high)
-        after = self.seqs(f"{clause} > ? ORDER BY slot LIMIT ?", conversation, high, margin)
+        before = self._seqs(f"{clause} < ? ORDER BY slot DESC LIMIT ?", conversation, low, margin)
+        within = self._seqs(f"{clause} BETWEEN ? AND ? ORDER BY slot", conversation, low, high)
+        after = self._seqs(f"{clause} > ? ORDER BY slot LIMIT ?", conversation, high, margin)
         return [before[::-1], within, after]
 
-    def between(self, after: int, before: int, limit: int, *, backward: bool) -> list[Stored]:
-        return self.select(
-            f"""NOT INDEXED WHERE scope = ? AND slot > ? AND slot < ?
-            ORDER BY slot {"DESC" if backward else "ASC"} LIMIT ?""",
-            self._base + after,
-            self._base + before,
-            limit,
-        )
+    def first_unused_entry(self) -> int:
+        end = f"CASE WHEN extra_count > 0 THEN extra_first + extra_count ELSE ({_SEQ}) + 1 END"
+        clause = f"{_BY_SLOT} BETWEEN ? AND ?"
+        return self._query(f"MAX({end})", clause, *slot_range(self._scope))[0][0] or 1
 
-    def pages(self, size: int) -> Iterator[list[Stored]]:
-        """Every row, in the order stored."""
-        after = 0
-        while rows := self.between(after, SLOT_MASK, size, backward=False):
-            yield rows
-            after = rows[-1].seq
+    # Versions of keys
 
-    def pending(self, after: int, limit: int) -> list[Stored]:
-        clause = """INDEXED BY memories_pending WHERE scope = ? AND pending = 1 AND slot > ?
-            ORDER BY slot LIMIT ?"""
-        return self.select(clause, self._base + after, limit)
+    def versions(self, key: str) -> list[MemoryRow]:
+        """Every memory with this key, oldest first."""
+        return self._rows(f"{_BY_KEY} ORDER BY at, slot", key)
 
-    def insert(self, rows: Iterable[Stored]) -> None:
+    def version_at(self, key: str, at: int) -> MemoryRow | None:
+        """The last version of `key` that was said at or before `at`."""
+        found = self._rows(f"{_BY_KEY} AND at <= ? ORDER BY at DESC, slot DESC LIMIT 1", key, at)
+        return found[0] if found else None
+
+    def version_after(self, key: str, at: int) -> MemoryRow | None:
+        found = self._rows(f"{_BY_KEY} AND at > ? ORDER BY at, slot LIMIT 1", key, at)
+        return found[0] if found else None
+
+    def scheduled(self, now: int) -> list[MemoryRow]:
+        clause = f"""INDEXED BY memories_scheduled WHERE scope = ? AND key IS NOT NULL
+            AND timed = 1 AND at > created_at AND {_LIVE} AND at > ?"""
+        return self._rows(clause, now)
+
+    def keys_from(self, prefix: str, limit: int) -> list[str]:
+        clause = """INDEXED BY memories_by_key WHERE scope = ? AND key >= ? AND key < ?
+            ORDER BY key LIMIT ?"""
+        found = self._query("DISTINCT key", clause, prefix, f"{prefix}\U0010ffff", limit)
+        return [key for (key,) in found]
+
+    # Tiers
+
+    def pinned(self) -> list[MemoryRow]:
+        return self._rows(f"{_BY_STATE} = {TierState.PINNED:d} ORDER BY slot")
+
+    def at_least(self, state: TierState, limit: int = UNLIMITED) -> list[int]:
+        """The numbers of those in this state or a higher one."""
+        return self._seqs(f"{_BY_STATE} >= ? LIMIT ?", state, limit)
+
+    def best_warm(self, now: int, limit: int) -> list[int]:
+        clause = f"{_BY_STATE} = ? AND demote_at > ? ORDER BY demote_at DESC LIMIT ?"
+        return self._seqs(clause, TierState.WARM, now, limit)
+
+    def over_cap(self, state: TierState, cap: int) -> list[MemoryRow]:
+        """All but the `cap` newest of NEW, or the `cap` most valuable of another state."""
+        order = "slot DESC" if state == TierState.NEW else "demote_at DESC, slot DESC"
+        clause = f"{_BY_STATE} = ? ORDER BY {order} LIMIT {UNLIMITED} OFFSET ?"
+        return self.by_seq(self._seqs(clause, state, cap))
+
+    def count(self, state: TierState, unended_at: int) -> int:
+        clause = f"{_BY_STATE} = ? AND {_UNENDED}"
+        return int(self._query("COUNT(*)", clause, state, unended_at)[0][0])
+
+    def count_undemoted(self, now: int) -> dict[int, int]:
+        """By state, the warm and hot memories that have not ended and are not due to cool."""
+
+        def counts(clause: str, *parameters: object) -> dict[int, int]:
+            clause = f"{clause} AND demote_at > ? GROUP BY tier_state"
+            return dict(self._query("tier_state, COUNT(*)", clause, *parameters, now))
+
+        # Subtracted, so that the larger count needs only its index.
+        ended = counts(f"{_BY_END} <= ?", now)
+        states = (TierState.WARM, TierState.NEW, TierState.HOT, TierState.PINNED)
+        return {state: count - ended.get(state, 0) for state, count in counts(_in(*states)).items()}
+
+    def overdue_hot(self, now: int) -> list[MemoryRow]:
+        return self._rows(f"{_in(TierState.NEW, TierState.HOT)} AND demote_at <= ?", now)
+
+    def due_to_cool(self, states: Iterable[TierState], now: int, limit: int) -> list[MemoryRow]:
+        """Among those in `states`, and those that have earned value."""
+        clauses = (f"{clause} AND demote_at <= ? LIMIT ?" for clause in _watched(states))
+        due = {row.seq: row for clause in clauses for row in self._rows(clause, now, limit)}
+        return [*due.values()][:limit]
+
+    def next_to_cool(self, states: Iterable[TierState]) -> float | None:
+        times = (self._query("MIN(demote_at)", clause)[0][0] for clause in _watched(states))
+        return min((time for time in times if time is not None), default=None)
+
+    # Ends
+
+    def newly_ended(self, now: int, limit: int = UNLIMITED) -> list[int]:
+        """The numbers of those that have ended, but are not yet in the state PAST."""
+        return self._seqs(f"{_BY_END} <= ? LIMIT ?", now, limit)
+
+    def past(self, limit: int, *, only_expired: bool = False) -> list[int]:
+        kind = "AND superseded_at IS NULL" if only_expired else ""
+        return self._seqs(f"{_BY_STATE} = {TierState.PAST:d} {kind} LIMIT ?", limit)
+
+    def next_end(self) -> int | None:
+        end: int | None = self._query("MIN(ends_at)", f"{_BY_END} IS NOT NULL")[0][0]
+        return end
+
+    # Writes. Only `engine.write.transaction` may call these, since the indexes must follow.
+
+    def insert(self, rows: Iterable[MemoryRow]) -> None:
+        values = attrgetter(*_COLUMNS)
+        self._tx.run_many(_INSERT, ((self._scope, self._base + r.seq, *values(r)) for r in rows))
+
+    def update(self, rows: Iterable[MemoryRow], columns: Sequence[str]) -> None:
         self._tx.run_many(
-            _INSERT,
-            (
-                (self._scope, self._base + row.seq, *_worth_values(row.worth), *_rest_values(row))
-                for row in rows
-            ),
+            f"""UPDATE memories NOT INDEXED SET {" = ?, ".join(columns)} = ?
+            WHERE scope = ? AND slot = ?""",
+            ((*(getattr(r, c) for c in columns), self._scope, self._base + r.seq) for r in rows),
         )
 
-    def amend(self, rows: Iterable[Stored]) -> None:
-        """Save everything but the text."""
-        self._tx.run_many(
-            _AMEND,
-            (
-                (*_worth_values(r.worth), *_amended_values(r), self._scope, self._base + r.seq)
-                for r in rows
-            ),
-        )
-
-    def save_worth(self, rows: Iterable[Stored]) -> None:
-        self._tx.run_many(
-            _SAVE_WORTH,
-            ((*_worth_values(r.worth), *_place(r), self._scope, self._base + r.seq) for r in rows),
-        )
-
-    def set_summary(self, rows: Iterable[Stored], summary: str) -> None:
-        self._tx.run_many(
-            "UPDATE memories NOT INDEXED SET summary = ? WHERE scope = ? AND slot = ?",
-            ((summary, self._scope, self._base + row.seq) for row in rows),
-        )
-
-    def mark_embedded(self, rows: Iterable[Stored]) -> None:
-        self._tx.run_many(
-            "UPDATE memories NOT INDEXED SET pending = 0 WHERE scope = ? AND slot = ?",
-            ((self._scope, self._base + row.seq) for row in rows),
-        )
-
-    def delete(self, rows: Sequence[Stored]) -> None:
-        slots = self._tx.many([self._base + row.seq for row in rows])
+    def mark_all_pending(self) -> None:
         self._tx.rows(
-            "DELETE FROM memories NOT INDEXED WHERE scope = ? AND slot IN ?", (self._scope, slots)
+            "UPDATE memories NOT INDEXED SET pending = 1 WHERE scope = ? AND slot BETWEEN ? AND ?",
+            (self._scope, *slot_range(self._scope)),
         )
+
+    def delete(self, rows: Sequence[MemoryRow]) -> None:
+        slots = self._slots(row.seq for row in rows)
+        self._tx.rows(f"DELETE FROM memories {_BY_SLOT} IN ?", (self._scope, slots))

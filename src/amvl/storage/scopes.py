@@ -1,14 +1,15 @@
 """The row that describes a scope. Every request starts by reading it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, fields
 from operator import attrgetter
 from typing import Any
 
 from amvl import limits
-from amvl.storage import schema
+from amvl.storage import migrations, schema
 from amvl.storage.database import Row, Transaction
 
+PAGE_ROWS = 2048
 FIRST_NODE = 16  # Lower numbers are for roots and the like.
 
 
@@ -35,10 +36,18 @@ class ScopeRow:
     """The lease on its maintenance."""
     stamp: int = 0
     """Random, for each version. After a restore or a failover the same number may come again."""
+    index_version: int = field(default_factory=migrations.index_version)
+    """The format by whose rules its entries were made."""
+    reindexed_to: int = 0
+    """While that is an old one: the last memory whose entries have been made again."""
+
+    @property
+    def needs_reindex(self) -> bool:
+        return self.index_version < migrations.index_version()
 
 
-_values = attrgetter(*(field.name for field in fields(ScopeRow)))
-_COLUMNS = ["scope" if field.name == "id" else field.name for field in fields(ScopeRow)]
+_values = attrgetter(*(each.name for each in fields(ScopeRow)))
+_COLUMNS = ["scope" if each.name == "id" else each.name for each in fields(ScopeRow)]
 _LOAD = f"SELECT {', '.join(_COLUMNS)} FROM scopes WHERE scope = ?"
 _SAVE = f"""INSERT INTO scopes ({", ".join(_COLUMNS)}) VALUES ({", ".join("?" * len(_COLUMNS))})
     ON CONFLICT (scope) DO UPDATE SET {", ".join(f"{n} = excluded.{n}" for n in _COLUMNS[2:])}"""
@@ -87,6 +96,10 @@ def names(tx: Transaction, prefix: str = "") -> list[str]:
     return sorted(name for (name,) in found)
 
 
+def every(tx: Transaction) -> Iterator[ScopeRow]:
+    return filter(None, (load(tx, name) for name in names(tx)))
+
+
 def with_pending(tx: Transaction) -> dict[str, int]:
     return dict(tx.rows("SELECT name, pending FROM scopes WHERE pending > 0"))
 
@@ -118,6 +131,16 @@ def page(
         where = f"{where} AND ({key}) > ({', '.join('?' * len(after))})"
     sql = f"SELECT {columns} FROM {table} WHERE scope = ? {where} ORDER BY {key} LIMIT {limit}"
     return tx.rows(sql, (scope, *after))
+
+
+def pages(
+    tx: Transaction, scope: int, table: str, key: str, rest: str = "", where: str = ""
+) -> Iterator[list[Row]]:
+    """All of a scope's rows: the columns of a unique `key`, in its order, and then the `rest`."""
+    columns, after = f"{key}{rest and ', '}{rest}", ()
+    while rows := page(tx, table, scope, columns, after, PAGE_ROWS, key=key, where=where):
+        yield rows
+        after = rows[-1][: key.count(",") + 1]
 
 
 def clear_table(tx: Transaction, table: str, scope: int) -> None:

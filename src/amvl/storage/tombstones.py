@@ -22,9 +22,7 @@ def add(tx: Transaction, scope: int, digests: Iterable[int]) -> None:
 
 
 def pages(tx: Transaction, scope: int) -> Iterator[list[int]]:
-    digests: list[int] = []
-    while rows := scopes.page(tx, "tombstones", scope, "digest", digests[-1:], 4096):
-        yield (digests := [each for (each,) in rows])
+    return ([each for (each,) in rows] for rows in scopes.pages(tx, scope, "tombstones", "digest"))
 
 
 def among(tx: Transaction, scope: int, ids: Sequence[str]) -> set[str]:

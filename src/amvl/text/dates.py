@@ -5,7 +5,7 @@ from calendar import timegm
 from dataclasses import dataclass
 from functools import lru_cache
 
-from amvl import times
+from amvl._util import times
 from amvl.text.english import MONTHS
 from amvl.text.terms import term_id
 

@@ -13,7 +13,7 @@ from typing import Any
 from pydantic_core import to_json
 
 import amvl
-from amvl.arrays import Floats
+from amvl._util.arrays import Floats
 from amvl.bench import timing
 from amvl.bench.remote import Remote
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import amvl
-from amvl.arrays import Floats
+from amvl._util.arrays import Floats
 from amvl.bench import scratch
 from amvl.bench.datasets import Item
 from amvl.bench.paper.workload import Workload

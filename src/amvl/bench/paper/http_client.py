@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from amvl.arrays import Floats
+from amvl._util.arrays import Floats
 from amvl.bench import remote, scratch
 from amvl.bench.datasets import Item
 from amvl.bench.paper.client import AMPLE_TOKENS, Answer

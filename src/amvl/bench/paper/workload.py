@@ -7,7 +7,7 @@ from itertools import accumulate, count
 from pathlib import Path
 from typing import Literal
 
-from amvl.arrays import Floats
+from amvl._util.arrays import Floats
 from amvl.bench import datasets, vectors
 from amvl.bench.datasets import Corpus
 from amvl.bench.paper import interests

@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Any
 
 import amvl
-from amvl.arrays import Floats
+from amvl._util.arrays import Floats
 from amvl.bench.datasets import Question
 from amvl.bench.recall import share_found
 from amvl.bench.scale import filters

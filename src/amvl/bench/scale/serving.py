@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 import amvl
-from amvl.arrays import Floats
+from amvl._util.arrays import Floats
 from amvl.bench import timing
 from amvl.bench.scale import filters
 from amvl.errors import MissingExtra

@@ -42,7 +42,7 @@ def paper(
     as_json: options.Json = False,
 ) -> None:
     """Run the AMV-L paper's experiment, and measure what each policy forgets."""
-    from amvl import validation
+    from amvl._util import validation
     from amvl.bench.paper import experiment, tables, workload
 
     if ablation and (policy or http or clients > 1):

@@ -36,7 +36,7 @@ def scale(
     as_json: options.Json = False,
 ) -> None:
     """Measure latency, retention, memory and file size as a store grows."""
-    from amvl import validation
+    from amvl._util import validation
     from amvl.bench.datasets import PLACEMENTS
     from amvl.bench.scale import experiment, report
 
@@ -77,7 +77,7 @@ def width(
     as_json: options.Json = False,
 ) -> None:
     """Time every operation through every interface, in a small store and a large one."""
-    from amvl import validation
+    from amvl._util import validation
     from amvl.bench.width import experiment
     from amvl.bench.width.interfaces import INTERFACES
 
@@ -115,7 +115,7 @@ def fairness(
     as_json: options.Json = False,
 ) -> None:
     """Measure how long one caller's worst loads make another wait."""
-    from amvl import validation
+    from amvl._util import validation
     from amvl.bench import fairness as benchmark
 
     names = [validation.choice("load", name, benchmark.LOADS) for name in load or benchmark.LOADS]

@@ -60,8 +60,8 @@ def add(
 
 def _check_early(scope: str, arguments: dict[str, Any]) -> None:
     """Refused input should not leave a new store behind."""
-    from amvl import validation
-    from amvl.engine import drafts
+    from amvl._util import validation
+    from amvl.engine.write import drafts
 
     validation.name("the scope's name", scope)
     drafts.draft(arguments, dim=0)

@@ -32,8 +32,8 @@ def add_messages(
     """Store a chat's turns without their secrets, reasoning and wrappers, and print their ids."""
     messages = _messages(file.read(limits.BODY_BYTES + 1))
     if stores.is_missing(target):  # Refused input should not leave a new store behind.
-        from amvl import validation
-        from amvl.engine.messages import drafts_of
+        from amvl._util import validation
+        from amvl.engine.write.messages import drafts_of
 
         validation.name("the scope's name", scope)
         drafts_of(messages, conversation, at)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
+from amvl._util.signals import interruptible
 from amvl.cli import options, output, progress, stores
-from amvl.signals import interruptible
 
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace FILE even if it is not an earlier one of this store.")

@@ -85,9 +85,9 @@ def _open(
 ) -> "amvl.Store":
     """A new store takes an export's embedder and policy, so that the vectors and values hold."""
     from amvl import embedding
-    from amvl.engine import loading
+    from amvl.engine.admin import bulk_load
 
-    if header and loading.is_new(target):
+    if header and bulk_load.is_new(target):
         if embedder is None and embedding.is_builtin(named := str(header.get("embedder"))):
             embedder = named
         if policy is None and isinstance(header.get("policy"), dict):

@@ -27,7 +27,7 @@ MaxTokens = Annotated[int, Option(metavar="N", help="The most that the block may
 
 def _search(given: dict[str, Any]) -> dict[str, Any]:
     """A command's arguments that every search takes. Typer needs each signature spelled out."""
-    from amvl.engine.options import SearchOptions
+    from amvl.engine.search.request import SearchOptions
 
     search = {name: given[name] for name in SearchOptions.__annotations__}
     if stores.is_missing(given["target"]):  # No vector fits the store that stands in for it.

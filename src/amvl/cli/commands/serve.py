@@ -9,8 +9,8 @@ from amvl.cli import options, output, stores
 from amvl.records import DEFAULT_SCOPE
 
 if TYPE_CHECKING:  # The server is an extra.
-    from amvl.engine.store import Store
     from amvl.server.settings import Settings
+    from amvl.store import Store
 
 
 def serve(
@@ -100,7 +100,7 @@ def mcp(
     as_json: Annotated[bool, Option("--json", hidden=True)] = False,
 ) -> None:
     """Serve one scope to an MCP client, over stdin and stdout."""
-    from amvl.access import Caller
+    from amvl.api.access import Caller
     from amvl.mcp import stdio
 
     with stores.open_or_create(target, embedder=embedder, policy=policy) as store:

@@ -7,7 +7,7 @@ import numpy as np
 from langgraph.store.base import IndexConfig, ensure_embeddings
 
 import amvl
-from amvl.arrays import Floats
+from amvl._util.arrays import Floats
 
 
 class LangChainEmbedder:

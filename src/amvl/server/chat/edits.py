@@ -9,9 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from amvl.engine.scope import Scope
 from amvl.errors import NotFound
 from amvl.records import Memory
+from amvl.scope import Scope
 from amvl.server.chat.marks import AFTER, REQUEST, TURN, digest
 from amvl.server.chat.transcript import COMPARED_TURNS, Said, Transcript, stored, unaccounted
 

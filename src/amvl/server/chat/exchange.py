@@ -5,14 +5,15 @@ from typing import Any
 
 from starlette.requests import Request
 
-from amvl import capture, limits, validation
-from amvl.access import Caller
-from amvl.engine.store import Store, until_erased
+from amvl import capture, limits
+from amvl._util import validation
+from amvl.api.access import Caller
 from amvl.server.chat import messages, payload, remembering, scoping, transcript
 from amvl.server.chat.attempts import Attempts
 from amvl.server.chat.marks import TURN
 from amvl.server.chat.remembering import Plan
 from amvl.server.gateway import Gateway, check_query, header_text
+from amvl.store import Store, until_erased
 from amvl.text import tokens
 
 _CONVERSATION_HEADER = "x-amvl-conversation"

@@ -13,9 +13,9 @@ from itertools import takewhile
 from typing import Any
 
 from amvl import capture
-from amvl.engine.scope import Scope
 from amvl.errors import NotFound
 from amvl.records import Memory
+from amvl.scope import Scope
 from amvl.server.chat import edits
 from amvl.server.chat.attempts import Attempt, Attempts
 from amvl.server.chat.edits import REPEATED, Edits

@@ -12,11 +12,11 @@ from typing import Any
 
 from starlette.datastructures import Headers
 
-from amvl import validation
-from amvl.access import Caller, Forbidden
-from amvl.engine.options import scope_names
-from amvl.engine.store import Store
+from amvl._util import validation
+from amvl.api.access import Caller, Forbidden
+from amvl.engine.search.request import scope_names
 from amvl.errors import InvalidInput
+from amvl.store import Store
 
 USER_FIELDS = ("user", "safety_identifier")
 FIELDS = ("scope", "scopes", *USER_FIELDS)

@@ -13,7 +13,7 @@ import psycopg
 from psycopg import errors
 
 from amvl.errors import InvalidInput, StorageError
-from amvl.storage import schema
+from amvl.storage import migrations
 from amvl.storage.database import (
     BRIEF_WAIT_SECONDS,
     LOCK_WAIT_SECONDS,
@@ -129,19 +129,19 @@ class PostgresDatabase:
             )
             if server < _OLDEST_SERVER or encoding != "UTF8":
                 raise StorageError(f"{self.label}: amvl needs PostgreSQL 15 or later, in UTF8")
-            if schema.is_current(self.label, found := self._format(tx)):
+            if migrations.is_current(self.label, found := self._format(tx)):
                 return
         if not (found or create):
             raise NoStore(self.label)
         with self.write(whole_store=True) as tx:
-            if schema.is_current(self.label, found := self._format(tx)):
+            if migrations.is_current(self.label, found := self._format(tx)):
                 return
             if not found:
                 # Asked first, since an owner of the schema may have no right to make one.
                 if not tx.rows("SELECT 1 FROM pg_namespace WHERE nspname = ?", (dialect.SCHEMA,)):
                     tx.rows(f"CREATE SCHEMA {dialect.SCHEMA}")
                 tx.rows(f"CREATE TABLE {dialect.SCHEMA}.format AS SELECT 0 AS version")
-            version = schema.migrate(tx, found, dialect.WORDS)
+            version = migrations.migrate(tx, found, dialect.WORDS)
             for statement in dialect.tuning():
                 tx.rows(statement)
             tx.rows(f"UPDATE {dialect.SCHEMA}.format SET version = ?", (version,))

@@ -19,24 +19,27 @@ WORDS = {
     # True of every row, but it keeps the planner from using the index for the scope alone.
     "if_id": "WHERE id IS NOT NULL",
     "if_seat": "WHERE seat IS NOT NULL",
+    "if_state": "WHERE tier_state IS NOT NULL",
 }
 # Every query has an index that bounds it. No estimate may talk the planner out of using that.
 PLANNING = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off"
 
 _TABLE = re.compile(rf"\b(FROM|INTO|UPDATE|TABLE|ON) ({'|'.join(schema.TABLES)})\b")
+_DROP = "DROP INDEX "
 _HINT = re.compile(r"\s(?:NOT INDEXED|INDEXED BY \w+)")
-_UNORDERED_INDEX = re.compile(r"INDEXED BY memories_(by_seat|by_end|earned)\b")
+_UNORDERED_INDEX = re.compile(r"INDEXED BY memories_(by_state|by_end|earned)\b")
 _LISTED = re.compile(
-    r"(?P<before>FROM .*)\s(?P<column>\w+) IN (?P<list>\$\d+)(?P<after>.*?)(?=ORDER BY|$)", re.S
+    r"(?P<before>FROM .*)\s(?P<column>\w+) IN (?P<list>\$\d+)(?:::(?P<type>\w+))?"
+    r"(?P<after>.*?)(?=ORDER BY|$)",
+    re.S,
 )
-_TEXT_KEYS = ("id", "parent")
 _ROW = re.compile(r"VALUES \([?,\s]+\)")
 _BLOBS = ("nodes", "postings", "blocks", "changes")
 
 
 def plain(sql: str) -> str:
     """Parameters are still `?`."""
-    return _TABLE.sub(rf"\1 {SCHEMA}.\2", _HINT.sub("", sql))
+    return _TABLE.sub(rf"\1 {SCHEMA}.\2", _HINT.sub("", sql)).replace(_DROP, f"{_DROP}{SCHEMA}.")
 
 
 def _number(sql: str) -> bytes:
@@ -49,7 +52,7 @@ def _number(sql: str) -> bytes:
 
 def _probes(query: re.Match[str]) -> str:
     """One index probe for each value. Given `= ANY`, the planner may filter the whole scope."""
-    kind = "text" if query["column"] in _TEXT_KEYS else "bigint"
+    kind = query["type"] or "bigint"
     return f"""FROM unnest({query["list"]}::{kind}[]) AS wanted (one), LATERAL (
         SELECT * {query["before"]} {query["column"]} = one {query["after"]} OFFSET 0) AS found """
 

@@ -16,7 +16,7 @@ from psycopg.abc import PQGen
 from psycopg.pq import TransactionStatus
 from psycopg.sql import quote
 
-from amvl.arrays import Ids
+from amvl._util.arrays import Ids
 from amvl.storage.database import KnownScopes, Row
 from amvl.storage.postgres import dialect
 from amvl.storage.postgres.address import Address

@@ -9,9 +9,9 @@ from typing import Any
 
 import apsw
 
-from amvl.arrays import Ids
+from amvl._util.arrays import Ids
 from amvl.storage.database import LOCK_WAIT_SECONDS, KnownScopes, Row
-from amvl.storage.sqlite.courtesy import ALLOWANCE_SECONDS, Courtesy
+from amvl.storage.sqlite.read_priority import ALLOWANCE_SECONDS, ReadPriority
 
 PAGE_SIZE = 4096
 OVERDUE_PAGES = 12_000  # A writer that outruns the background checkpoints does one itself.
@@ -25,6 +25,7 @@ WORDS = {
     "name": "TEXT",
     "if_id": "",
     "if_seat": "",
+    "if_state": "",
 }
 _CACHE_KB = {"read": 16_384, "write": 65_536, "checkpoint": 64}
 
@@ -32,8 +33,10 @@ _CACHE_KB = {"read": 16_384, "write": 65_536, "checkpoint": 64}
 @lru_cache(maxsize=512)
 def _dialect(sql: str) -> str:
     # A slot includes its scope, and is a key by itself.
-    return sql.replace(" IN ?", " IN carray(?)").replace(
-        "CONFLICT (scope, slot)", "CONFLICT (slot)"
+    return (
+        sql.replace("?::text", "?")
+        .replace(" IN ?", " IN carray(?)")
+        .replace("CONFLICT (scope, slot)", "CONFLICT (slot)")
     )
 
 
@@ -113,12 +116,12 @@ class Connection:
 class Writing:
     """A write transaction, which gives way to this process's readers between statements."""
 
-    def __init__(self, connection: Connection, courtesy: Courtesy) -> None:
+    def __init__(self, connection: Connection, read_priority: ReadPriority) -> None:
         self._connection = connection
-        self._give_way = courtesy.give_way
+        self._give_way = read_priority.give_way
         self.known_scopes = connection.known_scopes
         self.many, self.lock, self.columns = connection.many, connection.lock, connection.columns
-        courtesy.allowance = ALLOWANCE_SECONDS
+        read_priority.allowance = ALLOWANCE_SECONDS
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         self._give_way()

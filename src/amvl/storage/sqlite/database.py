@@ -10,9 +10,9 @@ from pathlib import Path
 
 import apsw
 
+from amvl._util.forks import reset_after_fork
 from amvl.errors import StorageError
-from amvl.forks import reset_after_fork
-from amvl.storage import schema, settings
+from amvl.storage import migrations, schema, settings
 from amvl.storage.database import (
     BRIEF_WAIT_SECONDS,
     LOCK_WAIT_SECONDS,
@@ -23,7 +23,7 @@ from amvl.storage.database import (
 from amvl.storage.pool import Pool, undisturbed
 from amvl.storage.sqlite import mending
 from amvl.storage.sqlite.connection import OVERDUE_PAGES, PAGE_SIZE, WORDS, Connection, Writing
-from amvl.storage.sqlite.courtesy import Courtesy
+from amvl.storage.sqlite.read_priority import ReadPriority
 
 APPLICATION_ID = int.from_bytes(b"amvl")
 _PURGE_WAIT_SECONDS = 1.0
@@ -49,7 +49,7 @@ class _Snapshot:
 
     def __enter__(self) -> Transaction:
         self._connection = self._database.pool.borrow("read")
-        self._database.courtesy.begin_read()
+        self._database.read_priority.begin_read()
         try:
             self._connection.rows("BEGIN")
         except BaseException as error:
@@ -62,7 +62,7 @@ class _Snapshot:
             self._connection.finish()
         finally:
             self._database.pool.give_back("read", self._connection)
-            self._database.courtesy.end_read()
+            self._database.read_priority.end_read()
         if isinstance(error, apsw.Error):
             raise self._database.translate(error) from error
 
@@ -88,7 +88,7 @@ class SqliteDatabase:
         self._purge_due = True
 
     def reset_in_child(self) -> None:
-        self.courtesy = Courtesy()
+        self.read_priority = ReadPriority()
         self._write_lock = threading.Lock()
         self._checkpoint_lock = threading.Lock()
         self._log_pages = 0
@@ -151,15 +151,15 @@ class SqliteDatabase:
 
     def _migrate(self) -> None:
         with self.read() as tx:
-            current = schema.is_current(self.label, self._format(tx))
+            current = migrations.is_current(self.label, self._format(tx))
             logged = tx.rows("PRAGMA journal_mode") == [("wal",)]
         if not logged:
             self._start_log()
         if not current:
             with self._write() as tx:
                 # Read again: another process, perhaps of a newer amvl, may have got here first.
-                if not schema.is_current(self.label, found := self._format(tx)):
-                    version = schema.migrate(tx, found, WORDS)
+                if not migrations.is_current(self.label, found := self._format(tx)):
+                    version = migrations.migrate(tx, found, WORDS)
                     tx.rows(f"PRAGMA application_id = {APPLICATION_ID}")
                     tx.rows(f"PRAGMA user_version = {version}")
 
@@ -193,7 +193,7 @@ class SqliteDatabase:
                     connection.durable = durable
                 connection.raw.set_wal_hook(self._note_log_length)
                 connection.rows("BEGIN IMMEDIATE")
-                yield Writing(connection, self.courtesy)
+                yield Writing(connection, self.read_priority)
                 connection.rows("COMMIT")
             if self._log_pages > OVERDUE_PAGES:
                 self._checkpoint(apsw.SQLITE_CHECKPOINT_RESTART, BRIEF_WAIT_SECONDS)

@@ -1,0 +1,1 @@
+"""What the HTTP, chat and MCP front ends share: argument schemas, and who may reach what."""

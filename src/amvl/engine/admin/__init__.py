@@ -1,0 +1,1 @@
+"""Work on a whole store: keys, checks, repair, export and bulk loading."""

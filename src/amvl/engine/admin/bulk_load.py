@@ -1,0 +1,72 @@
+"""The way in for importers: checked records, stored a batch at a time, with none stored twice."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from amvl._util import validation
+from amvl.engine.admin import archive, restore
+from amvl.engine.admin.archive import Archived
+from amvl.engine.state import Engine
+from amvl.engine.write import drafts, insert
+from amvl.engine.write.drafts import Draft
+from amvl.engine.write.redate import redate
+from amvl.storage import settings
+from amvl.storage.drivers import Target, connect
+
+Checked = Draft | Archived
+
+
+def is_new(target: Target) -> bool:
+    """Whether opening it would settle its embedder and policy."""
+    with closing(connect(target)) as database, database.read() as tx:
+        return settings.load(tx) is None
+
+
+class Loaded(NamedTuple):
+    new: int
+    deleted: int
+    """Left out, because they were imported before and then deleted."""
+
+
+class Loader:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._saved = engine.refresh().saved
+
+    def draft(self, arguments: Mapping[str, Any], origin: str | None) -> Draft:
+        """From `add`'s arguments. Records with one `origin` are one memory, whenever they come."""
+        draft = drafts.draft(arguments, self._saved.dim)
+        if origin is not None:
+            draft.id = drafts.id_from(origin)
+        return draft
+
+    def archived(self, record: Mapping[str, Any], header: Mapping[str, Any]) -> Archived:
+        """From a line of an export."""
+        saved = self._saved
+        same = (header.get("embedder"), header.get("dim")) == (saved.embedder, saved.dim)
+        return archive.parse(record, saved.dim if same else None)
+
+    def store(
+        self, scope: str, batch: Sequence[Checked], *, restore_deleted: bool = False
+    ) -> Loaded:
+        """Keywords find them at once, and vectors follow."""
+        new = deleted = 0
+        if fresh := [each for each in batch if isinstance(each, Draft)]:
+            how = insert.Options(embed_later=True, imported=True, restore_deleted=restore_deleted)
+            rows, new = insert.add(self._engine, scope, fresh, how)
+            deleted = len(fresh) - len(rows)
+        if kept := [each for each in batch if isinstance(each, Archived)]:
+            new += restore.restore(self._engine, scope, kept, self._saved.embedder)
+        return Loaded(new, deleted)
+
+    def redate(self, scope: str, moments: Mapping[str, datetime]) -> None:
+        redate(self._engine, scope, moments)
+
+    def deletions(self, scope: str, digests: object) -> None:
+        """From an export's record of what was deleted."""
+        if not isinstance(digests, list):
+            raise validation.wrong_type("deleted", "a list of whole numbers", digests)
+        checked = [validation.whole("deleted", each, -(2**63), 2**63 - 1) for each in digests]
+        restore.restore_tombstones(self._engine, scope, checked)

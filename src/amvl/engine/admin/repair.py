@@ -1,0 +1,118 @@
+"""`Store.repair`: every index and count, made again from the rows. A scope at a time, atomically.
+
+No text is changed. Vectors are kept where they have the right size, since a caller may have given
+them; the rest are made again in the background.
+"""
+
+import json
+import struct
+from contextlib import suppress
+from functools import partial
+
+from amvl.engine.admin import restore
+from amvl.engine.state import Config, Engine
+from amvl.engine.write import prepare
+from amvl.engine.write.tiers import admit
+from amvl.engine.write.transaction import Writer, editing
+from amvl.index import entries
+from amvl.index.entries import Entry, Passage
+from amvl.lifecycle.value import TierState
+from amvl.storage import integrity, lineage, scopes
+from amvl.storage.memories import MemoryRow
+from amvl.storage.scopes import ScopeRow
+from amvl.storage.sqlite.database import SqliteDatabase
+
+_AT_ONCE = 10_000
+_REBUILT = ("nodes", "placements", "postings", "attributes", "blocks", "dependencies", "changes")
+
+
+def repair(engine: Engine) -> None:
+    if isinstance(engine.database, SqliteDatabase) and engine.database.problems():
+        engine.database.mend(derived=(*_REBUILT, "entries"))
+    with engine.database.write(whole_store=True) as tx:
+        found = integrity.restore_scopes(tx)
+        engine.change_settings(tx)  # A new generation empties every process's caches.
+    for name in found:
+        engine.run(partial(_rebuild, engine, name))
+    engine.database.purge()
+
+
+def _rebuild(engine: Engine, name: str, config: Config) -> None:
+    with engine.database.write() as tx:
+        if (old := scopes.lock(tx, name)) is None:
+            return
+        scope = ScopeRow(name, old.id, old.generation, old.version, due_at=0)
+        scope.index_version = old.index_version
+        with editing(tx, scope, config, engine.now()) as writer:
+            scope.next_entry = max(old.next_entry, writer.memories.first_unused_entry())
+            for table in _REBUILT:
+                scopes.clear_table(tx, table, scope.id)
+            for key in _reinsert(writer):
+                restore.order_versions(writer, key)
+            lineage.forget_stray_revisions(tx, scope.id)
+            writer.rebuilt()
+
+
+def _reinsert(writer: Writer) -> set[str]:
+    """Returns the keys that it met."""
+    tx, scope = writer.tx, writer.scope.id
+    owned: set[int] = set()
+    keys: set[str] = set()
+    revived: set[str] = set()
+    for rows in writer.memories.pages(_AT_ONCE):
+        ids = [entry for row in rows for entry in row.entry_ids()]
+        held = {entry.id: entry for entry in entries.read(tx, scope, ids)}
+        for row in rows:
+            _follow_clock(writer, row, revived)
+            _mend(writer, row)
+        items = [writer.item(row, _passages(row, held, writer.dim)) for row in rows]
+        writer.memories.delete(rows)
+        entries.delete(tx, scope, ids)
+        restore.insert_settled(writer, items)
+        owned.update(entry.id for item in items for entry in item.entries)
+        keys.update(row.key for row in rows if row.key is not None)
+    entries.delete_all_but(tx, scope, owned)
+    return keys
+
+
+def _passages(row: MemoryRow, held: dict[int, Entry], dim: int) -> list[Passage]:
+    """As they are stored; else with only their vectors kept; else afresh."""
+    fresh = prepare.split(row)
+    with suppress(KeyError, struct.error):
+        if prepare.are_sound(own := [held[id].passage() for id in row.entry_ids()], row.text, dim):
+            return own
+    with suppress(KeyError, ValueError):
+        own = prepare.filled(fresh, [held[id].vector or b"" for id in row.entry_ids()])
+        if prepare.are_sound(own, row.text, dim):
+            return own
+    return fresh
+
+
+def _holds(saved: str | None, kind: type) -> bool:
+    try:
+        return saved is None or isinstance(json.loads(saved), kind)
+    except ValueError:
+        return False
+
+
+def _follow_clock(writer: Writer, row: MemoryRow, revived: set[str]) -> None:
+    """Undo what was done while the clock was ahead: early expiry, and a value that cannot decay."""
+    now = writer.now
+    row.valued_at, row.tier_since = min(row.valued_at, now), min(row.tier_since, now)
+    row.last_used_at = row.last_used_at and min(row.last_used_at, now)
+    early = (
+        row.tier_state == TierState.PAST and row.superseded_at is None and (row.ends_at or 0) > now
+    )
+    if early and (row.ends_at == row.expires_at or revived.intersection(row.parents())):
+        admit(writer.policy, row)
+        revived.add(row.id)
+
+
+def _mend(writer: Writer, row: MemoryRow) -> None:
+    if not _holds(row.metadata, dict):
+        row.metadata = json.dumps({"unreadable": row.metadata})
+    if not _holds(row.depends_on, list):
+        row.depends_on = None
+    row.value = min(1.0, max(0.0, row.value))
+    if not TierState.PAST <= row.tier_state <= TierState.PINNED:
+        admit(writer.policy, row)

@@ -1,0 +1,1 @@
+"""Background work. No answer depends on it having run."""

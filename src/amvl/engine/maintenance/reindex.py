@@ -1,0 +1,104 @@
+"""Makes a scope's entries again, after a format has changed how text becomes entries.
+
+It goes through the memories in order, a slice to a transaction, and each slice saves how far it
+got. So a kill loses one slice, and every memory always has entries, old or new, to be found by.
+
+A passage that stays the same keeps its vector. A new one is embedded only if the embedder would
+make the memory's first vector as it is. Otherwise the caller gave that, and it serves them all.
+"""
+
+from contextlib import suppress
+from functools import partial
+
+from amvl.engine.maintenance.backfill import embed_each
+from amvl.engine.state import Config, Engine
+from amvl.engine.vectoriser import Vectoriser
+from amvl.engine.write import prepare
+from amvl.engine.write.transaction import Item, load, maintaining
+from amvl.errors import MissingExtra
+from amvl.index.entries import Passage, cosine
+from amvl.storage import migrations, scopes
+from amvl.storage.memories import Memories
+
+_AT_ONCE = 2048
+_SAME_EMBEDDER = 0.97  # Models give slightly different vectors on different processors.
+
+
+def some(engine: Engine, config: Config, name: str, count: int, *, wait: bool) -> bool:
+    """One slice. False if there was nothing to do, or it has to wait for the embedder."""
+    with engine.database.read() as tx:
+        if (scope := scopes.load(tx, name)) is None or not scope.needs_reindex:
+            return False
+        config.confirm(scope.generation)
+        items = load(tx, scope.id, Memories(tx, scope.id).after(scope.reindexed_to, count))
+    planned = _plan(config.vectoriser, items)
+    if items and not planned:
+        return False
+    with maintaining(engine, config, name, wait=wait) as writer:
+        if writer is None:
+            return False
+        if (writer.scope.id, writer.scope.reindexed_to) != (scope.id, scope.reindexed_to):
+            return True  # Another process got here first.
+        seen = {item.row.seq: (item.row.text, item.passages()) for item in items}
+        outdated, remade = [], []
+        for old in writer.load(writer.memories.after(scope.reindexed_to, len(planned) or 1)):
+            seq = old.row.seq
+            if seq not in planned or seen[seq] != (old.row.text, old.passages()):
+                break  # It has changed since it was read, so the next slice begins with it.
+            new = writer.item(old.row.copy(), planned[seq])
+            if new.entries != [entry.unlinked() for entry in old.entries]:
+                outdated.append(old.row)
+                remade.append(new)
+            writer.scope.reindexed_to = seq
+        writer.remove(outdated)
+        writer.insert(remade)
+        if not writer.memories.after(writer.scope.reindexed_to, 1):
+            writer.scope.index_version, writer.scope.reindexed_to = migrations.index_version(), 0
+    return True
+
+
+def _plan(vectoriser: Vectoriser, items: list[Item]) -> dict[int, list[Passage]]:
+    """Each memory's new passages, as far as the first whose vectors cannot be made now."""
+    wanted = {item.row.seq: prepare.split(item.row) for item in items}
+    texts = {}
+    for item in items:
+        held = item.passages()
+        if not item.row.pending and (new := _new(held, wanted[item.row.seq])):
+            texts[item.row.seq] = prepare.texts_of(item.row, [held[0], *new])
+    made: dict[int, list[bytes]] = {}
+    with suppress(MissingExtra):
+        made = embed_each(vectoriser, texts) if texts and vectoriser.available else {}
+    planned: dict[int, list[Passage]] = {}
+    for item in items:
+        seq, held = item.row.seq, item.passages()
+        if seq in texts and seq not in made and (planned or not _refuses(vectoriser)):
+            break
+        vectors = {(start, end): vector for start, end, vector in held}
+        if seq in made and cosine(made[seq][0], held[0].vector or b"") >= _SAME_EMBEDDER:
+            new = prepare.filled(_new(held, wanted[seq]), made[seq][1:])
+            vectors |= {(start, end): vector for start, end, vector in new}
+        elif seq in texts:
+            wanted[seq] = prepare.split(item.row, held[0].vector)
+        planned[seq] = [Passage(a, b, vectors.get((a, b), own)) for a, b, own in wanted[seq]]
+    return planned
+
+
+def _new(held: list[Passage], wanted: list[Passage]) -> list[Passage]:
+    spans = {(start, end) for start, end, _ in held}
+    return [passage for passage in wanted if (passage.start, passage.end) not in spans]
+
+
+def _refuses(vectoriser: Vectoriser) -> bool:
+    """Whether the embedder is up, so that waiting would not help a text that it failed on."""
+    with suppress(MissingExtra):
+        return vectoriser.available and vectoriser.works()
+    return False
+
+
+def run(engine: Engine) -> None:
+    """Every scope, as far as the embedder allows."""
+    with engine.database.read() as tx:
+        names = [scope.name for scope in scopes.every(tx) if scope.needs_reindex]
+    for name in names:
+        while engine.run(partial(some, engine, name=name, count=_AT_ONCE, wait=True)):
+            pass

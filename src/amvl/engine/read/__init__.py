@@ -1,0 +1,1 @@
+"""Reads that do not search. None changes a value."""

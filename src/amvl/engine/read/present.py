@@ -1,0 +1,73 @@
+"""From a row to the `Memory` that a caller sees."""
+
+from operator import attrgetter
+
+from amvl._util.times import to_datetime
+from amvl.engine.state import Engine
+from amvl.lifecycle.policy import Policy
+from amvl.lifecycle.value import TIERS, TierState, Valuation, decayed_state, value_at
+from amvl.records import Memory, State
+from amvl.storage.memories import CONTENT, MemoryRow
+from amvl.storage.scopes import ScopeRow
+
+_COPIED = [name for name in CONTENT if name != "metadata"]
+_copied = attrgetter(*_COPIED)
+_UNMOVED_BY_REWARDS = (TierState.PAST, TierState.PINNED)
+
+
+class Presenter:
+    """Presents one scope's rows at one moment, with the rewards that are not yet written."""
+
+    __slots__ = ("_now", "_policy", "_rewards", "_scope")
+
+    def __init__(self, engine: Engine, policy: Policy, scope: ScopeRow, now: int) -> None:
+        self._policy = policy
+        self._rewards = None if engine.rewards.unused else engine.rewards
+        self._scope = scope
+        self._now = now
+
+    def valuation(self, row: MemoryRow) -> Valuation:
+        if self._rewards is None:
+            return row
+        return self._rewards.current((self._scope.name, self._scope.id, row.seq), row)
+
+    def memory(self, row: MemoryRow) -> Memory:
+        return present(self._policy, self._scope.name, row, self._now, self.valuation(row))
+
+
+def present(
+    policy: Policy, scope: str, row: MemoryRow, now: int, rewarded: Valuation | None = None
+) -> Memory:
+    rewarded = rewarded or row
+    value = value_at(policy, rewarded, now)
+    tier_state = (row if row.tier_state in _UNMOVED_BY_REWARDS else rewarded).tier_state
+    tier = TIERS[decayed_state(policy, tier_state, value)]
+    state: State = "active"
+    if row.has_ended(now):
+        state, tier = "superseded" if row.is_superseded(now) else "expired", "cold"
+    elif row.timed and row.is_scheduled(now):
+        state = "scheduled"
+    elif row.summary and tier == "cold":  # Use makes it active again.
+        state = "summarised"
+    created_at, used_at = to_datetime(row.created_at), rewarded.last_used_at
+    return Memory(
+        id=row.id,
+        metadata=row.parsed_metadata(),
+        at=created_at if row.at == row.created_at else to_datetime(row.at),
+        pinned=row.pinned == 1,
+        value=value,
+        tier=tier,
+        state=state,
+        volatility=rewarded.volatility,
+        depends_on=row.parents() if row.depends_on else (),
+        created_at=created_at,
+        expires_at=None if row.expires_at is None else to_datetime(row.expires_at),
+        last_used_at=None if used_at is None else to_datetime(used_at),
+        uses=rewarded.uses,
+        scope=scope,
+        kind=row.kind or "original",
+        summary=row.summary or None,
+        revision=row.revision,
+        edited_at=None if row.edited_at is None else to_datetime(row.edited_at),
+        **dict(zip(_COPIED, _copied(row), strict=True)),
+    )

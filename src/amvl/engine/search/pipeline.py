@@ -1,0 +1,200 @@
+"""The request path, and why it is bounded.
+
+    query -> candidates (hot tier, vector cells, postings) -> rescoring -> the best rows
+
+Each step draws on the request's budget and stops when that is spent. None has a loop over the
+scope, so none grows with it, or with work that maintenance has yet to do:
+
+- vectors: the capped hot tier, then the centroids and cells nearest to the query (`probe`)
+- postings: the rarest terms' lists (`keywords.scan`)
+- attributes: a bounded count in the typed index, then a test of each candidate (`CandidateFilter`)
+- rows: the entries rescored and the memories returned (`Rescorer`)
+"""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from amvl._util import validation
+from amvl._util.arrays import Floats
+from amvl.embedding import unit_rows
+from amvl.engine.read.present import Presenter
+from amvl.engine.search import budget
+from amvl.engine.search.budget import Stopwatch
+from amvl.engine.search.candidates import Candidates
+from amvl.engine.search.filter import CandidateFilter, partitions_for
+from amvl.engine.search.readers import open_readers
+from amvl.engine.search.request import Match, Request, SearchOptions, checked
+from amvl.engine.search.rescore import Rescorer
+from amvl.engine.state import Config, Engine
+from amvl.errors import EmbeddingError, EmbeddingWarning
+from amvl.index import keywords
+from amvl.index.reader import Reader
+from amvl.index.term_lists import TermList
+from amvl.index.vectors.nodes import mean_vector
+from amvl.ranking.query import Query, essence
+from amvl.ranking.recency import lift_newer
+from amvl.ranking.score import Scorer
+from amvl.records import Hit, Recall, ScoreParts, Work
+
+Lists = dict[Reader, list[TermList]]
+
+
+class Results(NamedTuple):
+    matches: list[Match]
+    pins: list[Hit]
+    work: Work
+
+
+def recall(
+    engine: Engine, scopes: Sequence[str], query: str, k: int, options: SearchOptions
+) -> Recall:
+    def attempt(config: Config) -> Recall:
+        request = checked(engine, config, scopes, query, k, options)
+        if request.vector is None:
+            validation.text("query", request.text)
+        matches, _, work = search(engine, request)
+        reward(engine, request, matches, config.policy.access_reward)
+        return Recall([match.hit for match in matches], work)
+
+    return engine.run(attempt)
+
+
+def search(engine: Engine, request: Request) -> Results:
+    work = budget.work_for(request, engine.governor.share(request.policy))
+    watch = Stopwatch(work)
+    query = _analyse(request, work)
+    engine.caches.gap = watch.lap("embed") - engine.caches.last_used
+    matches: list[Match] = []
+    pins: list[Hit] = []
+    with open_readers(engine, request, work) as readers:
+        lists = {reader: _term_lists(reader, request, query) for reader in readers}
+        scorer = _scorer(request, query, lists)
+        for reader, most_hot in budget.share_out(readers, request, work):
+            presenter = Presenter(engine, request.policy, reader.scope, request.now)
+            matches += _search_scope(
+                reader, request, scorer, lists[reader], most_hot, presenter, watch
+            )
+            pins += _pins(reader, request, presenter) if request.for_prompt else ()
+    matches = _ordered(request, matches)
+    engine.caches.last_used = ended = watch.lap("rows")
+    if request.budget is None and request.policy.p99_target_ms is not None:
+        taken = sum(work.stage_ms.values()) - work.stage_ms["embed"]  # No budget can shorten that.
+        engine.governor.observe(request.policy, budget.queued_ms.get() + taken, ended)
+    pins.sort(key=lambda pin: request.scopes.index(pin.memory.scope))
+    return Results(matches, pins, work)
+
+
+def _analyse(request: Request, work: Work) -> Query:
+    text, vector = essence(request.text), request.vector
+    if vector is not None:
+        vector = _unit(vector)
+    elif text and not text.isspace():
+        try:
+            [vector] = request.config.vectoriser.embed([text], query=True)
+        except EmbeddingError as error:
+            warnings.warn(f"{error}. Searched by keyword alone.", EmbeddingWarning, stacklevel=2)
+            work.keyword_only = True
+    return Query.of(text, vector, request.now)
+
+
+def _unit(vector: Floats) -> Floats:
+    # Most embedders give unit vectors, and seeing that is quicker than making it so.
+    return vector if abs(float(np.vdot(vector, vector)) - 1) < 1e-4 else unit_rows(vector[None])[0]
+
+
+def _term_lists(reader: Reader, request: Request, query: Query) -> list[TermList]:
+    months = query.period.month_terms() if query.period else ()
+    return keywords.look_up(reader, [*query.terms, *months], partitions_for(request))
+
+
+def _scorer(request: Request, query: Query, lists: Lists) -> Scorer:
+    """With the statistics of all the scopes together, so that they rank as one would."""
+    with_past = request.as_of is not None
+    passages = sum(reader.scope.entries + reader.scope.past * with_past for reader in lists)
+    if len(lists) == 1:
+        mean = next(iter(lists)).mean_vector()
+    else:
+        mean = mean_vector([reader.vector_sum() for reader in lists], request.config.saved.dim)
+    frequencies = keywords.frequencies([each for own in lists.values() for each in own])
+    return Scorer(query, mean, frequencies, passages)
+
+
+def _search_scope(
+    reader: Reader,
+    request: Request,
+    scorer: Scorer,
+    lists: list[TermList],
+    most_hot: int,
+    presenter: Presenter,
+    watch: Stopwatch,
+) -> list[Match]:
+    """The first round of candidates almost always gives k hits.
+
+    Later rounds serve a filter that most candidates fail, from what is left of the same budget.
+    """
+    allowed = CandidateFilter(reader, request)
+    rescorer = Rescorer(reader, request, scorer, allowed, presenter)
+
+    def rounds() -> Iterator[tuple[list[list[int]], bool]]:
+        """Lists of entries to score, and whether nothing else could match."""
+        searches_all = request.policy.reach == "all"
+        everything = allowed.narrow(rescorer.whole_size) if searches_all else None
+        watch.lap("plan")
+        if everything is None:
+            candidates = Candidates(reader, request, scorer, allowed)
+            everything = candidates.scan_vectors(rescorer.whole_size, most_hot)
+            watch.lap("vectors")
+        if everything is not None:
+            yield [everything], True
+            return
+        candidates.scan_postings(lists)
+        watch.lap("postings")
+        yield candidates.best(rescorer.shortlist_size), False
+        yield candidates.best(rescorer.second_size()), False
+        if searches_all and scorer.query.vector is not None and not request.relevant_only:
+            yield from (([anywhere], False) for anywhere in allowed.sweep(2 * request.k))
+
+    matches: list[Match] = []
+    wanted = min(request.k, reader.scope.live + reader.scope.past * (request.as_of is not None))
+    for sources, complete in rounds():
+        if rescorer.add(sources, with_neighbours=not complete):
+            scored = rescorer.score()
+            watch.lap("score")
+            matches = rescorer.pick(*scored)
+        if rescorer.spent:
+            reader.work.exhaustive = False
+            reader.work.filter_settled &= rescorer.survivors >= wanted
+        if rescorer.spent or complete or rescorer.survivors >= wanted:
+            break
+    return matches
+
+
+def _pins(reader: Reader, request: Request, presenter: Presenter) -> list[Hit]:
+    """Pins go in every context, whatever its filter, and whole. They have their own cap."""
+    rows = [row for row in reader.memories.pinned() if row.is_current(request.now)]
+    if (as_of := request.as_of) is not None:
+        versions = (reader.memories.version_at(r.key, as_of) if r.key else r for r in rows)
+        rows = [row for row in versions if row and row.pinned and row.was_current(as_of)]
+    return [Hit(presenter.memory(row), 0.0, ScoreParts(), 0.0, row.text) for row in rows]
+
+
+def _ordered(request: Request, matches: list[Match]) -> list[Match]:
+    if len(request.scopes) > 1:
+        matches.sort(key=lambda match: (match.hit.score, match.order), reverse=True)
+    if lift_newer(matches):
+        matches.sort(key=lambda match: match.hit.score, reverse=True)
+    if (floor := request.min_score) is not None:
+        matches = [match for match in matches if match.hit.score >= floor]
+    return matches[: request.k]
+
+
+def reward(engine: Engine, request: Request, matches: list[Match], amount: float) -> None:
+    """An answer needs few memories. Rewarding all that are relevant would crowd those out."""
+    policy = request.policy
+    for match in matches if policy.reward_all else matches[: policy.rewarded_hits]:
+        if match.reward and match.row.is_current(request.now):
+            engine.rewards.add(policy, *match.reward, request.now, amount)
+            engine.wake()

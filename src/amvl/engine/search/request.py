@@ -1,0 +1,129 @@
+"""A search's arguments, checked once; and what it finds."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypedDict
+
+from numpy.typing import ArrayLike
+
+from amvl import limits
+from amvl._util import validation
+from amvl._util.arrays import Floats
+from amvl.engine.state import Config, Engine
+from amvl.errors import InvalidInput
+from amvl.filters import clauses
+from amvl.filters.clauses import Clause
+from amvl.lifecycle.policy import UNLIMITED, Policy
+from amvl.lifecycle.rewards import RewardKey
+from amvl.lifecycle.value import Valuation
+from amvl.records import Budget, Hit
+from amvl.storage.memories import MemoryRow
+
+Where = Mapping[str, Any]
+_LEAST_BUDGET = 16
+
+
+class SearchOptions(TypedDict, total=False):
+    """The keyword arguments that `recall` and `context` share."""
+
+    where: Where | None
+    """A filter on metadata, such as `{"topic": "food", "n": {"$gte": 10}}`."""
+    since: datetime | None
+    until: datetime | None
+    as_of: datetime | None
+    """Search what was current then, superseded and expired memories included."""
+    min_score: float | None
+    budget: int | Budget | None
+    """For this request only: vectors to scan, with the rest in proportion; or a whole `Budget`."""
+    vector: ArrayLike | None
+    """The query's embedding, if you have it already."""
+    learn: bool
+    """Reward relevant hits. True by default."""
+
+
+@dataclass(slots=True)
+class Request:
+    config: Config
+    policy: Policy
+    now: int
+    scopes: Sequence[str]
+    text: str
+    vector: Floats | None
+    k: int
+    clause: Clause | None
+    as_of: int | None
+    min_score: float | None
+    budget: int | Budget | None
+    learn: bool
+    most_chars: int | None
+    """The text and metadata that may be read for the hits of each scope."""
+    for_prompt: bool = False
+    """Find the pins too, and leave out what does not bear on the query rather than give k hits."""
+
+    @property
+    def relevant_only(self) -> bool:
+        return self.for_prompt and not self.policy.reward_all
+
+
+def checked(
+    engine: Engine,
+    config: Config,
+    scopes: Sequence[str],
+    query: object,
+    k: int,
+    options: SearchOptions,
+) -> Request:
+    for unknown in options.keys() - SearchOptions.__optional_keys__:
+        known = ", ".join(SearchOptions.__annotations__)
+        raise InvalidInput(f"unknown argument {unknown!r}; a search takes {known}")
+    get = options.get
+    min_score, given = get("min_score"), get("vector")
+    vector = None if given is None else validation.vector("vector", given)
+    validation.width(vector, config.saved.dim)
+    return Request(
+        config=config,
+        policy=config.policy,
+        now=engine.now(),
+        scopes=scopes,
+        text=validation.string("query", query),
+        vector=vector,
+        k=validation.whole("k", k, 1, limits.HITS),
+        clause=clauses.parse(get("where"), get("since"), get("until")),
+        as_of=validation.moment("as_of", get("as_of")),
+        min_score=None if min_score is None else validation.number("min_score", min_score),
+        budget=_budget(get("budget")),
+        learn=validation.flag("learn", get("learn", True)),
+        most_chars=limits.HIT_CHARS // len(scopes) if engine.is_served else None,
+    )
+
+
+def _budget(asked: object) -> int | Budget | None:
+    if isinstance(asked, Budget):
+        parts = ((name, getattr(asked, name)) for name in Budget.__slots__)
+        return Budget(*(validation.whole(*part, _LEAST_BUDGET, UNLIMITED) for part in parts))
+    if asked is None:
+        return None
+    return min(validation.whole("budget", asked, _LEAST_BUDGET, 2**63), UNLIMITED)
+
+
+def scope_names(scopes: object, most: int = limits.SCOPES_PER_REQUEST) -> list[str]:
+    if not isinstance(scopes, list | tuple | set | frozenset):
+        raise validation.wrong_type("scopes", "a list of names", scopes)
+    if not 0 < len(scopes) <= most:
+        raise InvalidInput(f"scopes must have from 1 to {most:,} names")
+    return list(dict.fromkeys(validation.name("a scope's name", name) for name in scopes))
+
+
+@dataclass(slots=True)
+class Match:
+    """A hit, with what ordering and rewarding it need."""
+
+    hit: Hit
+    row: MemoryRow
+    kind: Hashable
+    """Its speaker, and which of the query's terms it has."""
+    order: tuple[int, int]
+    """When it was said, then when it was stored."""
+    reward: tuple[RewardKey, Valuation] | None
+    """None if it is not relevant enough to earn one."""

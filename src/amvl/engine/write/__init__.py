@@ -1,0 +1,1 @@
+"""Adding, updating and deleting. Every change goes through `transaction.Writer`."""

@@ -1,0 +1,92 @@
+"""Adding many memories: all are checked first, then stored in as many transactions as it takes."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+from amvl._util import validation
+from amvl.engine.state import Config, Engine
+from amvl.engine.write import insert, prepare
+from amvl.engine.write.drafts import Draft
+from amvl.engine.write.transaction import Lifetime, writing
+from amvl.errors import Error, InvalidInput
+
+T = TypeVar("T")
+
+# A batch rewrites each cell and list that it touches once, so larger is cheaper. But it holds the
+# write lock, and its vectors, until it commits.
+_MEMORIES = 20_000
+_MOST_MEMORIES = 60_000  # In a large scope a batch touches most cells, so it grows with the load.
+_CHARS = 10_000_000
+SHARED_MEMORIES, SHARED_CHARS = 500, 100_000
+"""The same where callers share the store: about a tenth of a second under the lock."""
+
+
+class _Rehearsed(Exception):
+    """Rolls a transaction back."""
+
+
+def checked(items: Iterable[T], check: Callable[[T], Draft | None], what: str) -> list[Draft]:
+    found = []
+    for index, item in enumerate(items):
+        try:
+            if (draft := check(item)) is not None:
+                found.append(draft)
+        except InvalidInput as error:
+            raise InvalidInput(f"{what} {index}: {error}. Nothing was stored.") from None
+    return found
+
+
+def add(engine: Engine, name: str, drafts: Sequence[Draft], options: insert.Options) -> list[str]:
+    parts = list(_batches(drafts, shared=engine.is_served))
+    if len(parts) > 1:
+        options = options._replace(lifetime=options.lifetime or Lifetime.of(engine, name))
+        engine.run(lambda config: _rehearse(engine, config, name, parts))
+    ids: list[str] = []
+    for batch in parts:
+        try:
+            ids += [row.id for row in insert.add(engine, name, batch, options).rows]
+        except Error as error:
+            if ids:
+                raise type(error)(f"{error}. The first {len(ids):,} items were stored.") from error
+            raise
+    return ids
+
+
+def _batches(drafts: Iterable[Draft], *, shared: bool) -> Iterator[list[Draft]]:
+    batch: list[Draft] = []
+    chars = 0
+    for done, draft in enumerate(drafts):
+        batch.append(draft)
+        chars += len(draft.text) + len(draft.metadata or "") + 24 * len(draft.depends_on)
+        most = SHARED_MEMORIES if shared else min(max(_MEMORIES, done // 6), _MOST_MEMORIES)
+        if len(batch) >= most or chars >= (SHARED_CHARS if shared else _CHARS):
+            yield batch
+            batch, chars = [], 0
+    if batch:
+        yield batch
+
+
+def _rehearse(engine: Engine, config: Config, name: str, parts: Sequence[list[Draft]]) -> None:
+    """Raise now whatever a later batch would be refused for, and store nothing."""
+    drafts = [draft for batch in parts for draft in batch]
+    for draft in drafts:
+        validation.width(draft.vector, config.saved.dim)
+        draft.appraised(config.policy, engine.evaluator)
+    parents = [*{id for draft in drafts for id in draft.depends_on}]
+    # A version may inherit a pin, and one that is scheduled holds it beside the current one.
+    pinning = [draft for draft in drafts if draft.pinned]
+    if not (parents or pinning or any(draft.key for draft in drafts)):
+        return
+    with suppress(_Rehearsed), writing(engine, config, name) as writer:
+        insert.check_parents(writer.memories, parents)
+        pins = writer.memories.pinned()
+        keys = ({row.key for row in pins} | {draft.key for draft in pinning}) - {None}
+        places = {draft.key or id(draft) for draft in pinning}
+        scheduled = sum(draft.key in keys and (draft.at or 0) > writer.now for draft in drafts)
+        if len(pins) + len(places) + scheduled > config.policy.pin_cap:
+            for batch in parts:
+                some = [draft for draft in batch if draft.pinned is not None or draft.key in keys]
+                insert.Adder(writer).add(some, [prepare.split(draft) for draft in some])
+                writer.check_pins()
+        raise _Rehearsed

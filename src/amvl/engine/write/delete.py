@@ -1,0 +1,101 @@
+"""Deleting memories and scopes for good.
+
+Summaries and facts hold their sources' words, so they go when a source does.
+"""
+
+from collections.abc import Sequence
+
+from amvl.engine.read import listing
+from amvl.engine.state import Config, Engine
+from amvl.engine.write import expiry
+from amvl.engine.write.transaction import Writer, writing
+from amvl.errors import InvalidInput
+from amvl.filters.clauses import Clause
+from amvl.storage import lineage, scopes, settings, tombstones
+from amvl.storage.memories import Memories, MemoryRow
+
+_AT_ONCE = 4096
+
+
+def one(engine: Engine, name: str, id: str) -> None:
+    def attempt(config: Config) -> None:
+        with writing(engine, config, name) as writer:
+            _keep_deleted(writer, discard(writer, [writer.memories.get(id)]))
+
+    engine.run(attempt)
+    engine.database.purge()
+
+
+def where(engine: Engine, name: str, clause: Clause | None) -> int:
+    if clause is None:
+        raise InvalidInput("an empty filter would delete everything; use erase() for that")
+
+    def attempt(config: Config) -> int:
+        with writing(engine, config, name) as writer:
+            found = listing.matching(writer.tx, writer.scope, clause, past=True)
+            doomed = [(row.seq, row.is_current(writer.now)) for row in found]
+            for start in range(0, len(doomed), _AT_ONCE):
+                rows = writer.memories.by_seq([seq for seq, _ in doomed[start : start + _AT_ONCE]])
+                remove(writer, rows, made_from(writer, rows))
+                _keep_deleted(writer, rows)
+            return sum(current for _, current in doomed)
+
+    count = engine.run(attempt)
+    engine.database.purge()
+    return count
+
+
+def erase(engine: Engine, name: str) -> int:
+    with engine.database.write() as tx:
+        scope = scopes.lock(tx, name)
+        settings.count_erasure(tx, name)
+        if scope is None:
+            return 0
+        scopes.erase(tx, scope)
+    engine.caches.forget(name)
+    engine.database.purge()
+    return scope.live + scope.past
+
+
+def with_earlier_versions(
+    memories: Memories, rows: Sequence[MemoryRow], now: int
+) -> list[MemoryRow]:
+    """What deleting these takes. The version that holds a key takes the earlier ones with it."""
+    doomed = {row.seq: row for row in rows}
+    for row in rows:
+        if row.key is not None and not (row.is_superseded(now) or row.is_scheduled(now)):
+            doomed |= {old.seq: old for old in memories.versions(row.key) if old.at <= row.at}
+    return [*doomed.values()]
+
+
+def discard(writer: Writer, rows: Sequence[MemoryRow]) -> list[MemoryRow]:
+    """Delete rows with their earlier versions, and return them all."""
+    doomed = with_earlier_versions(writer.memories, rows, writer.now)
+    remove(writer, doomed, made_from(writer, doomed))
+    return doomed
+
+
+def made_from(writer: Writer, sources: Sequence[MemoryRow]) -> list[MemoryRow]:
+    """The summaries and facts that quote these."""
+    ids = [row.id for row in sources]
+    seqs = lineage.dependants(writer.tx, writer.scope.id, ids) if ids else []
+    return [row for row in writer.memories.by_seq(seqs) if row.kind]
+
+
+def remove(writer: Writer, rows: Sequence[MemoryRow], derived: Sequence[MemoryRow]) -> None:
+    """Delete exactly these, and mend what referred to them."""
+    if not (gone := [*{row.seq: row for row in (*rows, *derived)}.values()]):
+        return
+    writer.remove(gone)
+    lineage.forget_revisions(writer.tx, writer.scope.id, [row.seq for row in gone])
+    expiry.unmark_sources(writer, gone)
+    for key in {row.key for row in gone if row.kind and row.key is not None}:
+        expiry.reinstate_latest(writer, key)  # What a deleted fact replaced is current again.
+    for row in gone:
+        if row.key is not None and row.is_scheduled(writer.now):
+            expiry.withdraw(writer, row.key, row.at)
+    expiry.propagate(writer, gone)
+
+
+def _keep_deleted(writer: Writer, rows: Sequence[MemoryRow]) -> None:
+    writer.add_tombstones(tombstones.digest(row.id) for row in rows)

@@ -1,0 +1,357 @@
+"""One write transaction on one scope. Rows and every index change together, or not at all.
+
+Nothing but the `Writer` changes a scope's rows, its counts, or the log that caches follow.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from amvl.engine.state import Config, Engine, saved_settings
+from amvl.engine.write import prepare
+from amvl.errors import Erased, InvalidInput
+from amvl.index import attributes, changes, entries
+from amvl.index.entries import REACH, Batch, Entry, Passage
+from amvl.index.indexer import Indexer
+from amvl.index.partitions import Partition
+from amvl.index.vectors.nodes import VECTOR_SUM
+from amvl.lifecycle import value
+from amvl.lifecycle.value import TierState
+from amvl.storage import lineage, scopes, settings, tombstones
+from amvl.storage.database import Transaction
+from amvl.storage.memories import ALL_BUT_TEXT, LIFECYCLE, Memories, MemoryRow, earliest
+from amvl.storage.schema import SLOT_MASK
+from amvl.storage.scopes import ScopeRow
+
+
+class Item(NamedTuple):
+    row: MemoryRow
+    entries: list[Entry]
+
+    def passages(self) -> list[Passage]:
+        return [entry.passage() for entry in self.entries]
+
+
+def load(tx: Transaction, scope: int, rows: Sequence[MemoryRow]) -> list[Item]:
+    ids = [entry for row in rows for entry in row.entry_ids()]
+    found = {entry.id: entry for entry in entries.read(tx, scope, ids)}
+    return [Item(row, [found[entry] for entry in row.entry_ids()]) for row in rows]
+
+
+def partitions_of(row: MemoryRow) -> tuple[Partition, ...]:
+    own = Partition.PAST if row.tier_state == TierState.PAST else Partition.LIVE
+    return (own, Partition.EARNED) if row.earned else (own,)
+
+
+def by_partition(items: Sequence[Item]) -> list[tuple[Partition, list[Item]]]:
+    """Each partition that some of these belong in, with those items."""
+    members: dict[Partition, list[Item]] = {}
+    for item in items:
+        for partition in partitions_of(item.row):
+            members.setdefault(partition, []).append(item)
+    return sorted(members.items())
+
+
+def _filed(row: MemoryRow) -> object:
+    """What decides a row's attributes."""
+    return partitions_of(row)[0], row.metadata, row.at, row.ends_at
+
+
+class Lifetime(NamedTuple):
+    """Tells whether a scope has been erased since this was read, even one that had not begun."""
+
+    id: int | None
+    erasures: int
+
+    @classmethod
+    def of(cls, engine: Engine, name: str) -> "Lifetime":
+        with engine.database.read() as tx:
+            scope = scopes.load(tx, name)
+            return cls(scope.id, 0) if scope else cls(None, settings.erasures(tx, name))
+
+    def is_over(self, tx: Transaction, name: str, scope: ScopeRow | None) -> bool:
+        if self.id is None:
+            return settings.erasures(tx, name) != self.erasures
+        return scope is None or scope.id != self.id
+
+
+class Writer:
+    def __init__(self, tx: Transaction, scope: ScopeRow, config: Config, now: int) -> None:
+        self.tx = tx
+        self.scope = scope
+        self.policy = config.policy
+        self.dim = config.saved.dim
+        self.now = now
+        self.activity = config.activity
+        self.memories = Memories(tx, scope.id)
+        self._changes = changes.Changes()
+        self._indexer = Indexer(tx, scope, self.policy, self.dim, self._changes)
+        self._pins_gained = 0
+        self._is_rebuilt = False
+
+    def _allocate(self, count: int) -> int:
+        """The first of `count` new entry ids."""
+        first = self.scope.next_entry
+        if first + count >= SLOT_MASK:
+            raise InvalidInput("this scope has used all of its four billion passage numbers")
+        self.scope.next_entry += count
+        return first
+
+    def number(self, row: MemoryRow, passages: Sequence[Passage]) -> None:
+        """Give a row as many entry ids as it has passages, keeping those that it can."""
+        row.seq = row.seq or self._allocate(1)
+        if (extra := len(passages) - 1) != row.extra_count:
+            row.extra_first, row.extra_count = self._allocate(extra) if extra else 0, extra
+        row.pending = int(any(passage.vector is None for passage in passages))
+
+    def item(self, row: MemoryRow, passages: Sequence[Passage]) -> Item:
+        """A row with its entries, ready for `insert`."""
+        self.number(row, passages)
+        return Item(row, prepare.make_entries(row, passages))
+
+    def due(self, moment: float | None) -> None:
+        """Ask for maintenance at `moment`."""
+        latest = 2**62 if self.scope.due_at is None else self.scope.due_at
+        if moment is not None and moment < latest:
+            self.scope.due_at = max(0, math.ceil(moment))
+
+    def reindex_from(self, seq: int) -> None:
+        """Have maintenance make the entries of this memory, and of those after it, again."""
+        scope = self.scope
+        scope.reindexed_to = min(scope.reindexed_to, seq - 1) if scope.needs_reindex else seq - 1
+        scope.index_version = 0
+        self.due(0)
+
+    def rebuilt(self) -> None:
+        """Every row was inserted afresh: caches must reload, and no pin is a new one."""
+        self._is_rebuilt, self._pins_gained = True, 0
+
+    def left_hot(self, row: MemoryRow) -> bool:
+        return row.seq in self._changes.cooled
+
+    def load(self, rows: Sequence[MemoryRow]) -> list[Item]:
+        return load(self.tx, self.scope.id, rows)
+
+    def batch(self, items: Sequence[Item]) -> Batch:
+        return Batch.of([entry for item in items for entry in item.entries], self.dim)
+
+    def insert(self, items: Sequence[Item]) -> None:
+        if not items:
+            return
+        rows = [item.row for item in items]
+        self._count(rows, remove=False)
+        self.memories.insert(rows)
+        lineage.link(self.tx, self.scope.id, rows)
+        self._edit_attributes(rows, remove=False)
+        entries.write(self.tx, self.scope.id, (entry for item in items for entry in item.entries))
+        for partition, members in by_partition(items):
+            self._index(partition, members, remove=False)
+
+    def remove(self, rows: Sequence[MemoryRow]) -> list[Item]:
+        """Take rows out of every table but `revisions`, and return them with their entries."""
+        if not rows:
+            return []
+        items = self.load(rows)
+        self._count(rows, remove=True)
+        self.memories.delete(rows)
+        lineage.unlink(self.tx, self.scope.id, rows)
+        self._edit_attributes(rows, remove=True)
+        for partition, members in by_partition(items):
+            self._index(partition, members, remove=True)
+        entries.delete(self.tx, self.scope.id, (each for row in rows for each in row.entry_ids()))
+        return items
+
+    def change(self, rows: Sequence[MemoryRow], edit: Callable[[MemoryRow], None]) -> None:
+        """Apply an edit that leaves each row's entries as they are."""
+        before = [row.copy() for row in rows]
+        for row in rows:
+            edit(row)
+        self.amend(before, rows)
+
+    def amend(self, before: Sequence[MemoryRow], rows: Sequence[MemoryRow]) -> None:
+        """Save rows whose entries are as they were. Only the indexes that differ are touched."""
+        if not rows:
+            return
+        self._count(before, remove=True)
+        self._count(rows, remove=False)
+        self.memories.update(rows, ALL_BUT_TEXT)
+        lineage.unlink(self.tx, self.scope.id, before)
+        lineage.link(self.tx, self.scope.id, rows)
+        pairs = list(zip(before, rows, strict=True))
+        refiled = [(old, new) for old, new in pairs if _filed(old) != _filed(new)]
+        self._edit_attributes([old for old, _ in refiled], remove=True)
+        self._edit_attributes([new for _, new in refiled], remove=False)
+        self._repartition(pairs)
+
+    def save_valuations(self, before: Sequence[MemoryRow], rows: Sequence[MemoryRow]) -> None:
+        """`amend` for a change of value or tier alone, which is far commoner and cheaper."""
+        pairs = list(zip(before, rows, strict=True))
+        for old, new in pairs:
+            if (is_hot := new.tier_state >= TierState.NEW) != (old.tier_state >= TierState.NEW):
+                self._changes.set_hot(new.seq, hot=is_hot)
+            self._schedule_demotion(new)
+        self.memories.update(rows, LIFECYCLE)
+        self._repartition([(old, new) for old, new in pairs if old.earned != new.earned])
+
+    def set_vectors(self, items: Sequence[Item], vectors: Mapping[int, Sequence[bytes]]) -> None:
+        """For rows that were waiting for theirs. `vectors` is by row."""
+        for row, own in items:
+            for entry, vector in zip(own, vectors[row.seq], strict=True):
+                entry.vector = vector
+            row.pending = 0
+            self._changes.entries.update(row.entry_ids())
+            if row.tier_state >= TierState.NEW:
+                self._changes.set_hot(row.seq, hot=True)
+        entries.write(self.tx, self.scope.id, (entry for _, own in items for entry in own))
+        for partition, members in by_partition(items):
+            self._indexer.edit_vectors(partition, self.batch(members), remove=False)
+        self.memories.update([row for row, _ in items], ["pending"])
+        self.scope.pending -= len(items)
+
+    def set_summary(self, rows: Sequence[MemoryRow], summary: str) -> None:
+        for row in rows:
+            row.summary = summary
+        self.memories.update(rows, ["summary"])
+
+    def add_tombstones(self, digests: Iterable[int]) -> None:
+        tombstones.add(self.tx, self.scope.id, digests)
+        self._changes.nodes.add(VECTOR_SUM)  # Any change keeps a scope that holds nothing else.
+
+    def _repartition(self, pairs: Sequence[tuple[MemoryRow, MemoryRow]]) -> None:
+        for partition in Partition if pairs else ():
+            for remove in (True, False):
+                if moved := [
+                    new
+                    for old, new in pairs
+                    if (partition in partitions_of(old))
+                    == remove
+                    != (partition in partitions_of(new))
+                ]:
+                    self._index(partition, self.load(moved), remove=remove)
+
+    def _count(self, rows: Sequence[MemoryRow], *, remove: bool) -> None:
+        scope, sign = self.scope, -1 if remove else 1
+        for row in rows:
+            scope.pending += sign * row.pending
+            if row.tier_state == TierState.PAST:
+                scope.past += sign
+            else:
+                scope.live += sign
+                scope.entries += sign * (1 + row.extra_count)
+            if row.tier_state >= TierState.NEW:
+                self._changes.set_hot(row.seq, hot=not remove)
+                if row.pinned and not row.has_ended(self.now):
+                    self._pins_gained += sign
+            if not remove:
+                self._schedule(row)
+            self._changes.entries.update(row.entry_ids())
+
+    def _schedule_demotion(self, row: MemoryRow) -> None:
+        row.demote_at = value.demotion_time(self.policy, row)
+        if row.earned or row.tier_state >= TierState.NEW or self.policy.evict_below is not None:
+            self.due(row.demote_at)
+
+    def _schedule(self, row: MemoryRow) -> None:
+        self._schedule_demotion(row)
+        if row.pending:
+            self.due(0)
+        if row.ends_at is not None and row.tier_state != TierState.PAST:
+            self.scope.next_end = earliest(row.ends_at, self.scope.next_end)
+            self.due(row.ends_at)
+        elif row.tier_state == TierState.PAST and self.policy.ttl_days is not None:
+            self.due(0)
+
+    def _edit_attributes(self, rows: Sequence[MemoryRow], *, remove: bool) -> None:
+        for partition in (Partition.LIVE, Partition.PAST):
+            if members := [row for row in rows if partition in partitions_of(row)]:
+                attributes.edit(self.tx, self.scope.id, partition, members, remove=remove)
+
+    def _index(self, partition: Partition, items: Sequence[Item], *, remove: bool) -> None:
+        self._indexer.edit(partition, self.batch(items), remove=remove)
+        if partition == Partition.LIVE:
+            self._relink([row for row, _ in items if row.conversation is not None])
+
+    def _relink(self, turns: Sequence[MemoryRow]) -> None:
+        """Point the turns around these, which came or went, at their neighbours."""
+        places: dict[str, list[int]] = {}
+        for row in turns:
+            places.setdefault(row.conversation or "", []).append(row.seq)
+        links: dict[int, list[int]] = {}
+        for conversation, seqs in places.items():
+            first, last = min(seqs), max(seqs)
+            before, within, after = self.memories.turns(conversation, first, last, 2 * REACH)
+            line = [*[0] * REACH, *before, *within, *after, *[0] * REACH]
+            start = REACH + max(0, len(before) - REACH)
+            end = len(line) - REACH - max(0, len(after) - REACH)
+            for at in range(start, end):
+                links[line[at]] = [*line[at - REACH : at][::-1], *line[at + 1 : at + 1 + REACH]]
+        if links:
+            found = entries.read(self.tx, self.scope.id, links)
+            changed = [entry for entry in found if entry.relink(links[entry.id])]
+            entries.write(self.tx, self.scope.id, changed)
+            self._changes.entries.update(entry.id for entry in changed)
+
+    def check_pins(self) -> None:
+        if self._pins_gained <= 0:  # A scope above a lowered cap can still be edited.
+            return
+        if self.memories.count(TierState.PINNED, self.now) > self.policy.pin_cap:
+            raise InvalidInput(
+                f"a scope holds at most {self.policy.pin_cap:,} pins; unpin one, or raise pin_cap"
+            )
+
+    def finish(self) -> None:
+        self.check_pins()
+        self._indexer.flush()
+        if self._is_rebuilt or any(self._changes.parts()):
+            changes.record(self.tx, self.scope, None if self._is_rebuilt else self._changes)
+        scopes.save(self.tx, self.scope)
+
+
+@contextmanager
+def writing(
+    engine: Engine, config: Config, name: str, lifetime: Lifetime | None = None
+) -> Iterator[Writer]:
+    """A durable transaction on a scope, which is made if it does not exist."""
+    with engine.database.write() as tx:
+        scope = scopes.lock(tx, name)
+        if lifetime is not None and lifetime.is_over(tx, name, scope):
+            raise Erased("the scope was erased while this was being stored")
+        if scope is None:
+            scope = ScopeRow(name, settings.next_scope_id(tx), saved_settings(tx).generation)
+            scopes.create(tx, scope)
+        with editing(tx, scope, config, engine.now()) as writer:
+            yield writer
+        if scope.version == 0:  # Nothing was stored, so the scope does not begin.
+            scopes.erase(tx, scope)
+    engine.wake()
+
+
+@contextmanager
+def editing(tx: Transaction, scope: ScopeRow, config: Config, now: int) -> Iterator[Writer]:
+    config.confirm(scope.generation)
+    writer = Writer(tx, scope, config, now)
+    yield writer
+    writer.finish()
+
+
+@contextmanager
+def maintaining(
+    engine: Engine, config: Config, name: str, *, wait: bool = True, now: int | None = None
+) -> Iterator[Writer | None]:
+    """A transaction whose loss in a crash only makes its work due again. None if no scope."""
+    with engine.database.write(durable=False, wait=wait) as tx:
+        if (scope := scopes.lock(tx, name)) is None:
+            yield None
+        else:
+            with editing(tx, scope, config, engine.now() if now is None else now) as writer:
+                yield writer
+
+
+def drop_vectors(tx: Transaction) -> None:
+    """Of every scope, with a change of settings, which empties all caches."""
+    for scope in scopes.every(tx):
+        entries.drop_vectors(tx, scope.id)
+        Memories(tx, scope.id).mark_all_pending()
+        scope.pending = scope.live + scope.past
+        scopes.save(tx, scope)

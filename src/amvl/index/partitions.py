@@ -1,0 +1,12 @@
+"""A scope's cells and postings come in three separate sets."""
+
+from enum import IntEnum
+
+
+class Partition(IntEnum):
+    LIVE = 0
+    """Every current memory."""
+    PAST = 1
+    """Superseded and expired memories. Only `as_of` spends budget here."""
+    EARNED = 2
+    """A second copy of the hot and warm memories whose value rose, read when LIVE is cut short."""

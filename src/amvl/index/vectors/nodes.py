@@ -1,0 +1,107 @@
+"""How the tree of vector cells is stored.
+
+A cell is a leaf: entry ids and their sketches. A branch holds its children's ids and centroids.
+Each shelf has its own tree, whose root keeps its number as the tree grows.
+"""
+
+import struct
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from amvl._util.arrays import Array, Floats, Ids
+from amvl.index.entries import quantise
+from amvl.index.partitions import Partition
+from amvl.index.vectors.sketches import BITS, WORDS
+from amvl.storage.database import Transaction
+from amvl.storage.schema import SLOT_MASK, first_slot
+
+VECTOR_SUM = 0
+"""Holds the count and sum of the live vectors, in whole numbers so that a delete undoes an add."""
+_SUM_UNIT = 1 << 15
+
+_HEADER = struct.Struct("<II")
+_BRANCH = np.dtype([("scale", "<f4"), ("vector", "i1", (BITS,))])
+
+
+def root_of(partition: Partition) -> int:
+    return 1 + partition
+
+
+def centre_of(partition: Partition) -> int:
+    """Holds what is taken from each rotated vector before it is sketched."""
+    return 8 + partition
+
+
+@dataclass(slots=True)
+class Node:
+    level: int
+    """Zero for a cell."""
+    members: Ids
+    rows: Array
+    """A sketch or a centroid for each member."""
+    table: Array | None = None
+    """A cell as it was read: a row for each word of the sketches, then the members."""
+
+    @property
+    def nbytes(self) -> int:
+        return self.members.nbytes + self.rows.nbytes
+
+    @classmethod
+    def empty(cls) -> "Node":
+        return cls(0, np.empty(0, np.int64), np.empty((0, WORDS), "<u8"))
+
+    @classmethod
+    def decode(cls, body: bytes) -> "Node":
+        level, count = _HEADER.unpack_from(body)
+        if level == 0:
+            table = np.ndarray((WORDS + 1, count), "<u8", body, _HEADER.size)
+            return cls(0, table[WORDS].view("<i8"), table[:WORDS].T, table)
+        members = np.frombuffer(body, "<i8", count, _HEADER.size).copy()
+        records = np.frombuffer(body, _BRANCH, count, _HEADER.size + members.nbytes)
+        centroids = records["vector"].astype(np.float32)
+        centroids *= records["scale"][:, None]
+        return cls(level, members, centroids)
+
+    def encode(self) -> bytes:
+        header, members = _HEADER.pack(self.level, len(self.members)), self.members.tobytes()
+        if self.level:
+            return b"".join([header, members, *quantise(self.rows)])
+        # Sketches go word by word, so that numpy compares long runs.
+        return b"".join([header, self.rows.T.tobytes(), members])
+
+
+def vector_sum(vectors: Floats) -> Ids:
+    sums = (vectors * np.float32(_SUM_UNIT)).astype(np.int32).sum(axis=0, dtype=np.int64)
+    return np.concatenate([[len(vectors)], sums])
+
+
+def mean_vector(bodies: Iterable[bytes], dim: int) -> Floats:
+    """The mean of scopes' live vectors, shrunk so that a handful do not count as the background."""
+    numbers = sum((np.frombuffer(body, "<i8") for body in bodies), np.zeros(1 + dim, np.int64))
+    return np.asarray(numbers[1:] / (_SUM_UNIT * (int(numbers[0]) + 10)), np.float32)
+
+
+def read(tx: Transaction, scope: int, ids: Iterable[int]) -> dict[int, bytes]:
+    base = first_slot(scope)
+    return dict(
+        tx.rows(
+            f"SELECT slot & {SLOT_MASK}, body FROM nodes WHERE scope = ? AND slot IN ?",
+            (scope, tx.many([base + node for node in ids])),
+        )
+    )
+
+
+def write(tx: Transaction, scope: int, bodies: Iterable[tuple[int, bytes]]) -> None:
+    base = first_slot(scope)
+    tx.run_many(
+        """INSERT INTO nodes (scope, slot, body) VALUES (?, ?, ?)
+        ON CONFLICT (scope, slot) DO UPDATE SET body = excluded.body""",
+        ((scope, base + node, body) for node, body in bodies),
+    )
+
+
+def delete(tx: Transaction, scope: int, ids: Iterable[int]) -> None:
+    if slots := [first_slot(scope) + node for node in ids]:
+        tx.rows("DELETE FROM nodes WHERE scope = ? AND slot IN ?", (scope, tx.many(slots)))
