@@ -22,6 +22,7 @@ from amvl.server.settings import Settings
 
 pytestmark = pytest.mark.sqlite_only
 
+_HTTP = "server/admission/test_http_limits.py"
 _EXACT = "units/test_unit_arguments.py::test_a_limit_is_exact"
 ELSEWHERE = {
     "TEXT_CHARS": _EXACT,
@@ -35,14 +36,14 @@ ELSEWHERE = {
     "SCOPES_PER_REQUEST": _EXACT,
     "DEPENDENCIES": _EXACT,
     "DIMENSIONS": _EXACT,
-    "BODY_BYTES": "server/test_http_limits.py::test_a_body_may_reach_the_limit_but_not_pass_it",
-    "BODY_VALUES": "server/test_http_limits.py::test_a_body_is_counted_before_it_is_parsed",
-    "BODY_STRINGS": "server/test_http_limits.py::test_a_body_is_counted_before_it_is_parsed",
-    "BODY_CONTAINERS": "server/test_http_limits.py::test_a_body_is_counted_before_it_is_parsed",
-    "MCP_VALUES": "server/test_http_limits.py::test_every_kind_of_route_counts_values",
-    "BATCH_ITEMS": "server/test_http_limits.py::test_a_batch_has_a_limit",
-    "HIT_CHARS": "server/test_http_limits.py::test_a_search_stops_reading_huge_hits",
-    "REPLY_CHARS": "server/test_http_limits.py::test_a_reply_is_cut_and_leads_to_the_rest",
+    "BODY_BYTES": f"{_HTTP}::test_a_body_may_reach_the_limit_but_not_pass_it",
+    "BODY_VALUES": f"{_HTTP}::test_a_body_is_counted_before_it_is_parsed",
+    "BODY_STRINGS": f"{_HTTP}::test_a_body_is_counted_before_it_is_parsed",
+    "BODY_CONTAINERS": f"{_HTTP}::test_a_body_is_counted_before_it_is_parsed",
+    "MCP_VALUES": f"{_HTTP}::test_every_kind_of_route_counts_values",
+    "BATCH_ITEMS": f"{_HTTP}::test_a_batch_has_a_limit",
+    "HIT_CHARS": f"{_HTTP}::test_a_search_stops_reading_huge_hits",
+    "REPLY_CHARS": f"{_HTTP}::test_a_reply_is_cut_and_leads_to_the_rest",
     "ZIP_BYTES": "importing/test_import_sources.py::test_the_limit_on_a_zip",
 }
 CHAT = "/v1/chat/completions?scope=default"

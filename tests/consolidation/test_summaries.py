@@ -11,7 +11,7 @@ from starlette.testclient import TestClient
 import amvl
 from amvl.bench import summaries as benchmark
 from amvl.cli.app import run
-from amvl.mcp import fitting
+from amvl.mcp import excerpts
 from amvl.server.app import create_app
 from amvl.server.settings import Settings
 from amvl.store import loader
@@ -154,8 +154,8 @@ def test_every_interface_shows_state_and_kind(open_store, clock, target, capsys)
     assert "kind summary" in cli("get", summary.id)
     assert "state summarised" in cli("get", ids[0]) and summary.id in cli("get", ids[0])
 
-    assert fitting.excerpt(summary)["kind"] == "summary"
-    shown = fitting.excerpt(scope.get(ids[0]))
+    assert excerpts.excerpt(summary)["kind"] == "summary"
+    shown = excerpts.excerpt(scope.get(ids[0]))
     assert (shown["state"], shown["summary"]) == ("summarised", summary.id)
 
     app, headers = create_app(store, Settings(master_key="key")), {"Authorization": "Bearer key"}

@@ -26,10 +26,14 @@ class Caller:
 
     @property
     def own_scope(self) -> str | None:
-        """The scope that needs no naming in the body."""
+        """The scope of a body that names none: the named one, or else the key's only one."""
         if self.named is None and self.allowed is not None and len(self.allowed) == 1:
             return self.allowed[0]
         return self.named
+
+    @property
+    def default_scope(self) -> str:
+        return DEFAULT_SCOPE if self.own_scope is None else self.own_scope
 
     def scope(self, name: str | None = None, *, write: bool = False) -> Scope:
         if write:
@@ -37,7 +41,7 @@ class Caller:
         return self._store.scope(self._checked(name))
 
     def permit(self, *, write: bool) -> None:
-        """Refuses what no body could make right."""
+        """Refuses what can be refused before the body is read."""
         if write:
             self._may_write()
         if self.named is not None:
@@ -68,7 +72,7 @@ class Caller:
 
     def _checked(self, name: str | None) -> str:
         if name is None:
-            name = DEFAULT_SCOPE if self.own_scope is None else self.own_scope
+            name = self.default_scope
         elif self.named not in (None, name):
             raise InvalidInput("the request names two different scopes")
         if self.allowed is not None and name not in self.allowed:

@@ -69,7 +69,7 @@ Until = Annotated[
 Where = Annotated[
     Fields | None, Field(description='A filter on metadata, such as {"n": {"$gte": 10}}.')
 ]
-Key = Annotated[
+FactKey = Annotated[
     str | None,
     Field(description='Names a fact that can change, such as "home". The latest is current.'),
 ]
@@ -92,7 +92,16 @@ class Arguments(BaseModel):
             given = from_json(body)
         except ValueError as error:
             raise InvalidInput(_unparsed(str(error))) from None
-        return cls.model_validate(given, strict=True)
+        return cls.parse(given, strict=True)
+
+    @classmethod
+    def parse(cls, given: object, *, strict: bool = False) -> Self:
+        """The error names each of the first few faults, without repeating the input."""
+        try:
+            return cls.model_validate(given, strict=strict)
+        except ValidationError as error:
+            faults = error.errors(include_url=False, include_input=False, include_context=False)
+            raise InvalidInput("; ".join(map(_described, faults[:_SHOWN_FAULTS]))) from None
 
     @model_validator(mode="before")
     @classmethod
@@ -110,15 +119,9 @@ class Arguments(BaseModel):
         return {name: values[name] for name in self.model_fields_set if name not in omitted}
 
 
-def refusal(error: ValidationError) -> InvalidInput:
-    """Names each of the first few faults, without repeating the input."""
-    faults = error.errors(include_url=False, include_input=False, include_context=False)
-    return InvalidInput(
-        "; ".join(
-            ": ".join(filter(None, [".".join(map(str, fault["loc"]))[:200], _plain(fault)]))
-            for fault in faults[:_SHOWN_FAULTS]
-        )
-    )
+def _described(fault: ErrorDetails) -> str:
+    field = ".".join(map(str, fault["loc"]))[:200]
+    return f"{field}: {_plain(fault)}" if field else _plain(fault)
 
 
 def _unparsed(cause: str) -> str:
@@ -140,7 +143,7 @@ class Scoped(Arguments):
 
 _JSON_FORMS: Fields = {
     "text": Text,
-    "key": Key,
+    "key": FactKey,
     "metadata": Fields | None,
     "speaker": str | None,
     "at": Moment | None,

@@ -6,14 +6,12 @@ from typing import Any
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
-from pydantic import ValidationError
 
 import amvl
-from amvl.api import arguments
 from amvl.api.access import Caller
 from amvl.errors import Error, InvalidInput
-from amvl.mcp import fitting
-from amvl.mcp.tools import TOOLS, Searched, Tool
+from amvl.mcp import excerpts
+from amvl.mcp.tools import TOOLS, OnSearch, Tool
 from amvl.shapes import Json
 
 Run = Callable[[Any, Callable[[Caller], Json], bool], Awaitable[Json]]
@@ -40,13 +38,10 @@ def _described(tool: type[Tool]) -> types.Tool:
 def _parsed(name: str, given: Json) -> Tool:
     if name not in TOOLS:
         raise InvalidInput(f"there is no such tool; there are {', '.join(TOOLS)}")
-    try:
-        return TOOLS[name].model_validate(given)  # Not strictly: models often quote a number.
-    except ValidationError as error:
-        raise arguments.refusal(error) from None
+    return TOOLS[name].parse(given)  # Not strictly: models often quote a number.
 
 
-def build(run: Run, searched: Searched = lambda hits, work: None) -> Server[Any]:
+def build(run: Run, on_search: OnSearch = lambda hits, work: None) -> Server[Any]:
     listed = [_described(tool) for tool in TOOLS.values()]
 
     async def list_tools(*_: object) -> types.ListToolsResult:
@@ -57,10 +52,10 @@ def build(run: Run, searched: Searched = lambda hits, work: None) -> Server[Any]
     ) -> types.CallToolResult:
         try:
             tool = _parsed(call.name, call.arguments or {})
-            result = await run(context.request, lambda who: tool.run(who, searched), tool.writes)
+            result = await run(context.request, lambda who: tool.run(who, on_search), tool.writes)
         except Error as error:
             return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
-        content = types.TextContent(text=fitting.text_of(result))
+        content = types.TextContent(text=excerpts.text_of(result))
         return types.CallToolResult(content=[content], structured_content=result)
 
     server = Server(

@@ -9,13 +9,13 @@ from pydantic import Field
 
 from amvl.api import arguments
 from amvl.api.access import Caller
-from amvl.mcp import fitting
+from amvl.mcp import excerpts
 from amvl.records import Hit, Work
 from amvl.shapes import Json
 
 _MOST_TOKENS, _LEAST_EXCERPT_TOKENS = 20_000, 30
 
-Searched = Callable[[Sequence[Hit], Work], None]
+OnSearch = Callable[[Sequence[Hit], Work], None]
 Id = Annotated[str, Field(description="A memory's id, from remember, recall or list_memories.")]
 MaxTokens = Annotated[
     int, Field(ge=800, le=_MOST_TOKENS, description="The most that a result may take.")
@@ -29,7 +29,7 @@ class Tool(arguments.Arguments):
     writes: ClassVar[bool] = False
     destroys: ClassVar[bool] = False
 
-    def run(self, caller: Caller, searched: Searched) -> Json:
+    def run(self, caller: Caller, on_search: OnSearch) -> Json:
         raise NotImplementedError
 
 
@@ -39,7 +39,7 @@ class Remember(Tool):
 
     name, writes = "remember", True
     text: arguments.Text
-    key: arguments.Key = None
+    key: arguments.FactKey = None
     pinned: bool | None = Field(
         None,
         description="True puts it in every prompt, for standing rules. False removes its pin. "
@@ -49,8 +49,8 @@ class Remember(Tool):
     expires_at: arguments.Moment | None = Field(None, description="When it stops being true.")
     metadata: arguments.Fields | None = Field(None, description="Fields to filter on later.")
 
-    def run(self, caller: Caller, searched: Searched) -> Json:
-        return fitting.excerpt(caller.scope(write=True).add(**self.given()))
+    def run(self, caller: Caller, on_search: OnSearch) -> Json:
+        return excerpts.excerpt(caller.scope(write=True).add(**self.given()))
 
 
 class Recall(Tool):
@@ -66,17 +66,17 @@ class Recall(Tool):
     until: arguments.Until = None
     max_tokens: MaxTokens = _USUAL_TOKENS
 
-    def run(self, caller: Caller, searched: Searched) -> Json:
+    def run(self, caller: Caller, on_search: OnSearch) -> Json:
         scope = caller.scope()
         k = min(self.k, _MOST_TOKENS // _LEAST_EXCERPT_TOKENS)  # No budget could show more.
         found = scope.recall(**self.given("max_tokens", "k"), k=k, learn=not caller.read_only)
-        searched(found.hits, found.work)
+        on_search(found.hits, found.work)
         pins = scope.pins()
         # Pins go first, so that matches cannot crowd them out, but take half the room at most.
-        pinned = fitting.fit(map(fitting.excerpt, pins), self.max_tokens // 2)
+        pinned = excerpts.fit(map(excerpts.excerpt, pins), self.max_tokens // 2)
         shown = {each["id"] for each in pinned}
-        matches = (fitting.excerpt(h.memory, h.passage) for h in found if h.memory.id not in shown)
-        both = fitting.fit(chain(pinned, matches), self.max_tokens)
+        matches = (excerpts.excerpt(h.memory, h.passage) for h in found if h.memory.id not in shown)
+        both = excerpts.fit(chain(pinned, matches), self.max_tokens)
         result: Json = {"memories": both[len(pinned) :]}
         if pinned:
             result["pinned"] = pinned
@@ -92,7 +92,7 @@ class Forget(Tool):
     name, writes, destroys = "forget", True, True
     id: Id
 
-    def run(self, caller: Caller, searched: Searched) -> Json:
+    def run(self, caller: Caller, on_search: OnSearch) -> Json:
         caller.scope(write=True).delete(self.id)
         return {"forgotten": self.id}
 
@@ -105,8 +105,8 @@ class GetMemory(Tool):
     offset: int = Field(0, ge=0, description="The character to start at.")
     max_tokens: MaxTokens = _USUAL_TOKENS
 
-    def run(self, caller: Caller, searched: Searched) -> Json:
-        return fitting.stretch(caller.scope().get(self.id), self.offset, self.max_tokens)
+    def run(self, caller: Caller, on_search: OnSearch) -> Json:
+        return excerpts.text_from(caller.scope().get(self.id), self.offset, self.max_tokens)
 
 
 class ListMemories(Tool):
@@ -117,7 +117,7 @@ class ListMemories(Tool):
     where: arguments.Where = None
     max_tokens: MaxTokens = _USUAL_TOKENS
 
-    def run(self, caller: Caller, searched: Searched) -> Json:
+    def run(self, caller: Caller, on_search: OnSearch) -> Json:
         read = partial(
             caller.scope().page,
             where=self.where,
@@ -126,10 +126,10 @@ class ListMemories(Tool):
             max_chars=_PAGE_CHARS,
         )
         page = read(limit=self.max_tokens // _LEAST_EXCERPT_TOKENS)
-        kept = fitting.fit(map(fitting.excerpt, page.memories), self.max_tokens)
+        kept = excerpts.fit(map(excerpts.excerpt, page.memories), self.max_tokens)
         if len(kept) < len(page.memories):
             page = read(limit=len(kept))
-            kept = [fitting.excerpt(memory) for memory in page.memories]
+            kept = [excerpts.excerpt(memory) for memory in page.memories]
         if page.cursor is None:
             return {"memories": kept}
         cut = f"more may follow; call again with cursor={page.cursor}"

@@ -9,10 +9,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 import amvl
-from amvl.server import pages, refusals, replies, routing, scope_routes, store_routes
+from amvl.server import http_errors, routing
 from amvl.server.chat.proxy import Proxy
 from amvl.server.gateway import Gateway
-from amvl.server.mcp_route import McpRoute
+from amvl.server.routes import dashboard, replies, scope
+from amvl.server.routes import store as whole_store
+from amvl.server.routes.mcp import McpRoute
 from amvl.server.settings import Settings
 
 
@@ -44,16 +46,16 @@ def create_app(store: amvl.Store, settings: Settings | None = None) -> FastAPI:
         """The process is up. Needs no key, and never waits for the store or the embedder."""
         return {"ok": True}
 
-    scope_routes.routes.mount(app, gateway)
+    scope.routes.mount(app, gateway)
     proxy.mount(app)
     app.router.add_route("/mcp", routing.measured(gateway, "mcp", mcp.handle), ["POST"])
-    store_routes.routes.mount(app, gateway)
-    pages.mount(app)
+    whole_store.routes.mount(app, gateway)
+    dashboard.mount(app)
     return app
 
 
 async def _no_such_route(request: Request, error: HTTPException) -> Response:
     message = f"{error.detail}. /openapi.json lists the routes"
-    response = refusals.response(refusals.Refusal(error.status_code, message))
+    response = http_errors.response(http_errors.HttpError(error.status_code, message))
     response.headers.update(error.headers or {})
     return response

@@ -1,11 +1,9 @@
-"""The way in for every request that needs a key: check its key, read its body, run it."""
+"""What every request with a key goes through: the check of its key, and its shares."""
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from hmac import compare_digest
-from typing import TypeVar
-from urllib.parse import unquote_to_bytes
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -13,45 +11,21 @@ from starlette.responses import Response
 from amvl.api import arguments
 from amvl.api.access import Caller, Forbidden
 from amvl.engine.admin.keys import digest
-from amvl.errors import InvalidInput
 from amvl.records import Key
-from amvl.server.bodies import Bodies
-from amvl.server.delivery import PIECE_BYTES, UNREAD_BYTES, Delivery
-from amvl.server.lanes import BULK_WAIT_SECONDS, Lane
+from amvl.server.admission.bodies import Bodies
+from amvl.server.admission.delivery import PIECE_BYTES, UNREAD_BYTES, Delivery, in_pieces
+from amvl.server.admission.pools import BULK_WAIT_SECONDS, Pool
+from amvl.server.admission.shares import Owner, Shares
+from amvl.server.headers import bearer_key, named_scope
+from amvl.server.http_errors import HttpError
 from amvl.server.metrics import Metrics
-from amvl.server.refusals import Refusal
 from amvl.server.settings import Settings
-from amvl.server.shares import Owner, Shares
 from amvl.store import Store, mark_served, searches_instantly
 
-T = TypeVar("T")
-
-SCOPE_HEADER = "x-amvl-scope"
 _BULK_BYTES = 8192  # Less text than this is embedded in a moment.
 _FEW_HITS = 64
 _MOST_LOOKUPS = 512
 _OWNER = "amvl.owner"
-
-
-def _decoded(raw: bytes, what: str) -> str:
-    try:
-        return unquote_to_bytes(raw).decode()
-    except UnicodeDecodeError:
-        raise InvalidInput(f"{what} must be percent-encoded UTF-8") from None
-
-
-def header_text(request: Request, name: str) -> str | None:
-    """A header is ASCII, so other text travels in it percent-encoded."""
-    values = set(request.headers.getlist(name))
-    if len(values) > 1:
-        raise InvalidInput(f"the request has two different {name} headers")
-    return _decoded(values.pop().encode("latin-1"), f"the {name} header") if values else None
-
-
-def check_query(request: Request) -> None:
-    """Where it can hold only a scope. A mistyped one must not mean the default."""
-    if request.scope["query_string"] and (unknown := request.query_params.keys() - {"scope"}):
-        raise InvalidInput(f"the query string takes only scope here, not {min(unknown)[:200]!r}")
 
 
 class Gateway:
@@ -63,10 +37,10 @@ class Gateway:
         self._unread = unread = Shares(UNREAD_BYTES, "room for replies that wait to be read")
         # Each kind of work has threads of its own, so that none waits behind a slower kind.
         # More threads only help while a remote embedder or database keeps them waiting.
-        self.reads = Lane("read", 12, settings.max_queue, unread)
-        self.writes = Lane("write", 8, settings.max_queue, unread)
-        self._bulk = Lane("bulk", 4, settings.max_queue, unread, BULK_WAIT_SECONDS)
-        self._key_checks = Lane("key", 4, 0, unread)
+        self.reads = Pool("read", 12, settings.max_queue, unread)
+        self.writes = Pool("write", 8, settings.max_queue, unread)
+        self._bulk = Pool("bulk", 4, settings.max_queue, unread, BULK_WAIT_SECONDS)
+        self._key_checks = Pool("key", 4, 0, unread)
         self._store = store
         self._master = None if settings.master_key is None else digest(settings.master_key)
         self._seen: dict[str, Key] = {}
@@ -75,11 +49,11 @@ class Gateway:
         """For each key, a lookup that has yet to begin."""
 
     def close(self) -> None:
-        for lane in (self.reads, self.writes, self._bulk, self._key_checks):
-            lane.close()
+        for pool in (self.reads, self.writes, self._bulk, self._key_checks):
+            pool.close()
 
-    def lane(self, *, writes: bool, size: int) -> Lane:
-        """The lane for a request whose body has `size` bytes."""
+    def pool(self, *, writes: bool, size: int) -> Pool:
+        """The pool for a request whose body has `size` bytes."""
         if not writes:
             return self.reads
         return self._bulk if size > _BULK_BYTES else self.writes
@@ -87,8 +61,8 @@ class Gateway:
     async def admit(
         self, request: Request, permit: Callable[[Caller], object] = lambda caller: None
     ) -> Caller:
-        """Before the body is read. The key may since have been revoked: work must use `caller`."""
-        hashed = digest(_secret(request))
+        """Lets a body be read, on a cached key. Call `caller` or `checked` before any work."""
+        hashed = digest(bearer_key(request))
         if (key := self._seen.get(hashed)) or self._is_master(hashed):
             with suppress(Forbidden):  # A revoked key must be told that it is.
                 permit(caller := self._caller(request, key))
@@ -97,8 +71,8 @@ class Gateway:
         return caller
 
     async def checked(self, request: Request) -> Caller:
-        """`caller`, for the event loop. A burst on one key shares the next lookup to begin."""
-        hashed = digest(secret := _secret(request))
+        """Like `caller`, but for the event loop. Requests with one key share a waiting lookup."""
+        hashed = digest(secret := bearer_key(request))
         if self._is_master(hashed):
             return self._caller(request, None)
 
@@ -108,8 +82,8 @@ class Gateway:
 
         if (lookup := self._lookups.get(hashed)) is None:
             if len(self._lookups) >= _MOST_LOOKUPS and hashed not in self._seen:
-                raise Refusal(429, "too many new keys wait to be checked; try again shortly")
-            queued = self._key_checks.insist(look_up, Owner(hashed, None))
+                raise HttpError(429, "too many new keys wait to be checked; try again shortly")
+            queued = self._key_checks.run_admitted(look_up, Owner(hashed, None))
             lookup = self._lookups[hashed] = asyncio.create_task(queued)
         return self._caller(request, await asyncio.shield(lookup))
 
@@ -129,16 +103,13 @@ class Gateway:
             self._unread.require(owner, min(size, UNREAD_BYTES // 2))
 
     def deliver(self, request: Request, reply: Response) -> Response:
-        is_large = len(getattr(reply, "body", b"")) > PIECE_BYTES  # A stream has no body.
-        if is_large and (owner := request.scope.get(_OWNER)):
-            return Delivery(reply, self._unread, owner)
-        return reply
-
-    async def run(self, request: Request, lane: Lane, work: Callable[[Caller, bytes], T]) -> T:
-        """For work that needs nothing parsed for it."""
-        owner = self.owner(request, await self.admit(request))
-        async with self.bodies.parsed(request, owner, bytes) as (body, _):
-            return await lane.run(lambda: work(self.caller(request), body), owner)
+        size = len(getattr(reply, "body", b""))  # A chat's reply is a `Delivery` already.
+        if size <= PIECE_BYTES or not (owner := request.scope.get(_OWNER)):
+            return reply
+        self._unread.charge(owner, size)
+        held = AsyncExitStack()
+        held.callback(self._unread.give_back, owner, size)
+        return Delivery(in_pieces(reply.body), reply.status_code, reply.headers, held, timed=True)
 
     def is_instant(self, body: object) -> bool:
         """Whether this is an ordinary search that needs neither a model nor the network."""
@@ -151,7 +122,7 @@ class Gateway:
 
     def caller(self, request: Request) -> Caller:
         """Blocks: the store is asked every time, so that a revoked key fails at once."""
-        return self._caller(request, self._key(_secret(request)))
+        return self._caller(request, self._key(bearer_key(request)))
 
     def _key(self, secret: str) -> Key | None:
         """None is the master key."""
@@ -159,7 +130,7 @@ class Gateway:
             return None
         if (key := self._store.keys.find(secret)) is None:
             self._seen.pop(hashed, None)
-            raise Refusal(401, "that key is unknown or revoked")
+            raise HttpError(401, "that key is unknown or revoked")
         self._seen[hashed] = key
         return key
 
@@ -168,24 +139,5 @@ class Gateway:
 
     def _caller(self, request: Request, key: Key | None) -> Caller:
         if key is None:
-            return Caller(self._store, named=_named_scope(request))
-        return Caller(self._store, key.scopes, key.read_only, _named_scope(request), key.id)
-
-
-def _secret(request: Request) -> str:
-    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not secret.strip():
-        raise Refusal(401, "send a key in the header 'Authorization: Bearer KEY'")
-    return secret.strip()
-
-
-def _named_scope(request: Request) -> str | None:
-    names = set()
-    if query := request.scope["query_string"]:
-        _decoded(query, "the query string")  # Or two names could decode to one.
-        names.update(request.query_params.getlist("scope"))
-    if (header := header_text(request, SCOPE_HEADER)) is not None:
-        names.add(header)
-    if len(names) > 1:
-        raise InvalidInput("the request names two different scopes")
-    return names.pop() if names else None
+            return Caller(self._store, named=named_scope(request))
+        return Caller(self._store, key.scopes, key.read_only, named_scope(request), key.id)

@@ -18,7 +18,7 @@ from prometheus_client.registry import Collector
 
 from amvl.errors import StorageError
 from amvl.records import Hit, Tier, Vitals, Work
-from amvl.server.recent import Recent
+from amvl.server.activity import Activity
 from amvl.store import Store
 
 _SECONDS = (0.001, 0.002, 0.003, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 30)
@@ -26,12 +26,12 @@ _COUNTS = tuple(4**power for power in range(2, 11))
 _WORK = ("vectors", "postings", "rows")
 _TIERS: tuple[Tier, ...] = get_args(Tier)
 _QUICK_SECONDS = 0.05
-_REST = 20  # A slow count is reused for this many times as long as it took.
+_REUSE_FACTOR = 20  # A slow count is reused for this many times as long as it took.
 
 
 class Metrics:
     def __init__(self, store: Store) -> None:
-        self.recent = Recent()
+        self.activity = Activity()
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         registry.register(_StoreCollector(store))
@@ -65,7 +65,7 @@ class Metrics:
         self._latency(operation, status).observe(seconds)
 
     def search(self, hits: Sequence[Hit], work: Work) -> None:
-        self.recent.add(work)
+        self.activity.add(work)
         self._share.set(work.budget_share)
         for kind, histogram in self._work.items():
             histogram.observe(getattr(work, kind))
@@ -87,7 +87,10 @@ class _StoreCollector(Collector):
         if self._kept is None or started >= self._kept[0]:
             vitals = self._store.vitals()
             taken = time.monotonic() - started
-            self._kept = (started + (_REST * taken if taken > _QUICK_SECONDS else 0), vitals)
+            self._kept = (
+                started + (_REUSE_FACTOR * taken if taken > _QUICK_SECONDS else 0),
+                vitals,
+            )
         return self._kept[1]
 
     def collect(self) -> Iterator[Metric]:

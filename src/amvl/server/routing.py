@@ -14,29 +14,27 @@ from typing import Annotated, Any, TypeVar, get_type_hints
 from fastapi import Depends, FastAPI
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
-from pydantic import ValidationError
 from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
 
-from amvl.api import arguments
 from amvl.api.access import Caller
 from amvl.errors import Error
-from amvl.records import DEFAULT_SCOPE
-from amvl.server import refusals
-from amvl.server.bodies import SMALL_BYTES
-from amvl.server.gateway import Gateway, check_query
+from amvl.server import http_errors
+from amvl.server.admission.bodies import SMALL_BYTES
+from amvl.server.gateway import Gateway
+from amvl.server.headers import check_query
 from amvl.server.metrics import Metrics
 
 F = TypeVar("F", bound=Callable[..., Any])
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
-KEYED = Depends(HTTPBearer(scheme_name="key"))
-Who = Annotated[Caller, KEYED]
-Meters = Annotated[Metrics, KEYED]
-ERRORS: dict[int | str, dict[str, Any]] = {
-    "4XX": {"model": refusals.ErrorReply, "description": "Refused. Nothing was changed."},
-    "503": {"model": refusals.ErrorReply, "description": "The store is unavailable."},
+_NEEDS_KEY = Depends(HTTPBearer(scheme_name="key"))
+CallerDep = Annotated[Caller, _NEEDS_KEY]
+MetricsDep = Annotated[Metrics, _NEEDS_KEY]
+_ERRORS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": http_errors.ErrorReply, "description": "Refused. Nothing was changed."},
+    "503": {"model": http_errors.ErrorReply, "description": "The store is unavailable."},
 }
 
 
@@ -46,25 +44,34 @@ def measured(gateway: Gateway, name: str, handler: Handler) -> Handler:
         try:
             response = await handler(request)
         except Error as error:
-            response = refusals.response(error)
+            response = http_errors.response(error)
         gateway.metrics.request(name, response.status_code, time.perf_counter() - started)
         return gateway.deliver(request, response)
 
     return handle
 
 
-def mount(app: FastAPI, path: str, endpoint: Callable[..., Any], use: Handler, **docs: Any) -> None:
-    """Describe a route by `endpoint`, and serve it with `use`."""
+def mount(
+    app: FastAPI,
+    gateway: Gateway,
+    method: str,
+    path: str,
+    endpoint: Callable[..., Any],
+    handler: Handler,
+    **docs: Any,
+) -> None:
+    """Describe a route by `endpoint`, and serve it with `handler`."""
 
     class Route(APIRoute):
         def get_route_handler(self) -> Handler:
-            return use
+            return measured(gateway, endpoint.__name__, handler)
 
     app.router.add_api_route(
         path,
         endpoint,
+        methods=[method],
         route_class_override=Route,
-        responses=ERRORS,
+        responses=_ERRORS,
         operation_id=endpoint.__name__,
         **docs,
     )
@@ -98,15 +105,12 @@ class Operation:
 
         def parsed(request: Request, body: bytes) -> dict[str, Any]:
             given = request.path_params | extras
-            try:
-                if "body" in hints:
-                    given["body"] = hints["body"].from_json(body)
-                if "query" in hints:
-                    given["query"] = hints["query"].model_validate(dict(request.query_params))
-                else:
-                    check_query(request)
-            except ValidationError as error:
-                raise arguments.refusal(error) from None
+            if "body" in hints:
+                given["body"] = hints["body"].from_json(body)
+            if "query" in hints:
+                given["query"] = hints["query"].parse(dict(request.query_params))
+            else:
+                check_query(request)
             return given
 
         def answer(request: Request, given: dict[str, Any]) -> Response:
@@ -120,9 +124,9 @@ class Operation:
             sender, parse = gateway.owner(request, caller), partial(parsed, request)
             async with gateway.bodies.parsed(request, sender, parse) as (given, size):
                 owner = gateway.owner(request, caller, _scope(caller, given.get("body")))
-                lane = gateway.lane(writes=self.writes, size=size)
+                pool = gateway.pool(writes=self.writes, size=size)
                 instant = size <= SMALL_BYTES and gateway.is_instant(given.get("body"))
-                run = lane.run_here if instant else lane.run
+                run = pool.run_inline if instant else pool.run
                 try:
                     reply = await run(lambda: answer(request, given), owner)
                 finally:
@@ -131,13 +135,13 @@ class Operation:
                 gateway.require_room_for(reply, owner)
             return reply
 
-        return measured(gateway, self.function.__name__, handle)
+        return handle
 
 
 def _scope(caller: Caller, body: object) -> str:
     """The first scope that a request is for."""
     names = getattr(body, "scopes", None) or [getattr(body, "scope", None)]
-    return names[0] or caller.own_scope or DEFAULT_SCOPE
+    return names[0] or caller.default_scope
 
 
 @dataclass
@@ -164,5 +168,7 @@ class Operations:
 
     def mount(self, app: FastAPI, gateway: Gateway) -> None:
         for each in self.listed:
-            docs = {"methods": [each.method], "tags": [self.tag], **each.reply_docs()}
-            mount(app, each.path, each.function, each.handler(gateway), **docs)
+            docs = {"tags": [self.tag], **each.reply_docs()}
+            mount(
+                app, gateway, each.method, each.path, each.function, each.handler(gateway), **docs
+            )

@@ -1,5 +1,8 @@
-"""The latest requests of this process, so that a second try is known before the first is stored,
-and after it has been deleted. It holds marks and ids, and no text."""
+"""This process's latest chat requests, as hashes and ids, with no text.
+
+They show that a request is a retry when the store cannot: before the first try has been stored,
+and after its turns have been deleted.
+"""
 
 import threading
 from collections import OrderedDict
@@ -15,7 +18,7 @@ _REMEMBERED = 20_000
 class Attempt:
     conversation: str
     salt: str
-    """Joins the ids of its turns, to tell them from the same words at another time."""
+    """Hashed into its turns' ids, to tell them from the same words at another time."""
     at: datetime
     follows: dict[str, str] = field(default_factory=dict)
     """As in `Edits`."""

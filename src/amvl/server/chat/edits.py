@@ -13,7 +13,7 @@ from amvl.errors import NotFound
 from amvl.records import Memory
 from amvl.scope import Scope
 from amvl.server.chat.marks import AFTER, REQUEST, TURN, digest
-from amvl.server.chat.transcript import COMPARED_TURNS, Said, Transcript, stored, unaccounted
+from amvl.server.chat.transcript import COMPARED_TURNS, MarkedTurn, Transcript, extra_copies, stored
 
 REPEATED = "chat_repeated"
 """On a reply that was given twice, and so may be in the history of two conversations."""
@@ -24,7 +24,7 @@ _COMPARED_CHARS = 4000
 @dataclass
 class Edits:
     replaced: dict[str, str] = field(default_factory=dict)
-    """Old wordings and the replies to them: each id, with its turn's mark."""
+    """Edited turns and the replies to them: each id, with its turn's mark."""
     restored: dict[str, datetime | None] = field(default_factory=dict)
     """Replaced turns that the chat has gone back to: each id, with its new expiry."""
     follows: dict[str, str] = field(default_factory=dict)
@@ -45,25 +45,25 @@ def find(scope: Scope, transcript: Transcript, conversation: str) -> Edits:
     if places:
         where = {AFTER: {"$in": [said.after for _, said in places]}}
         held = stored(scope, where, conversation, state=None)
-        finder = _Finder(scope, transcript, conversation, edits)
+        finder = _EditFinder(scope, transcript, conversation, edits)
         for previous, said in places:
             here = [m for m in held if (m.metadata[AFTER], m.speaker) == _place(said)]
             finder.compare(previous, said, here)
     return edits
 
 
-def _place(said: Said) -> tuple[str, str]:
+def _place(said: MarkedTurn) -> tuple[str, str]:
     return said.after, said.turn.speaker
 
 
 @dataclass
-class _Finder:
+class _EditFinder:
     scope: Scope
     transcript: Transcript
     conversation: str
     edits: Edits
 
-    def compare(self, previous: Said | None, said: Said, here: list[Memory]) -> None:
+    def compare(self, previous: MarkedTurn | None, said: MarkedTurn, here: list[Memory]) -> None:
         """`here` is every wording that has been stored at the place of `said`, newest first."""
         own = next((memory for memory in here if memory.metadata.get(TURN) == said.mark), None)
         rivals = self._rivals(previous, said, own, here)[:COMPARED_TURNS]
@@ -80,8 +80,9 @@ class _Finder:
             self.edits.follows[said.chain] = ended[0].id
 
     def _rivals(
-        self, previous: Said | None, said: Said, own: Memory | None, here: list[Memory]
+        self, previous: MarkedTurn | None, said: MarkedTurn, own: Memory | None, here: list[Memory]
     ) -> list[Memory]:
+        """The live turns at this place that the request no longer holds."""
         if own is None and said not in self.transcript.new:
             return []
         if own is not None and own.state != "expired":
@@ -92,7 +93,7 @@ class _Finder:
         sent = {each.mark for each in self.transcript.said} if here else set()
         return [m for m in here if m.state != "expired" and m.metadata.get(TURN) not in sent]
 
-    def _is_edit(self, previous: Said | None, said: Said, rival: Memory) -> bool:
+    def _is_edit(self, previous: MarkedTurn | None, said: MarkedTurn, rival: Memory) -> bool:
         alike = _alike(said.turn.text, rival.text)
         if previous is None:
             # A client's own prompts quote the chat, and come with no history.
@@ -100,17 +101,17 @@ class _Finder:
             return alike and not quotes and self._sends_history(said, rival)
         if self.transcript.conversation is None:
             return alike and self._has_one_source(previous, said)
-        placed = unaccounted(self.scope, self.transcript, self.conversation, previous) == 0
+        placed = extra_copies(self.scope, self.transcript, self.conversation, previous) == 0
         return placed and (alike or len(self._exchange(rival)) > 1)
 
     def _exchange(self, turn: Memory) -> list[Memory]:
         """A user's turn, and the replies to it."""
         return stored(self.scope, {REQUEST: turn.metadata.get(REQUEST, "")}, self.conversation)
 
-    def _goes_on_from(self, said: Said) -> bool:
+    def _goes_on_from(self, said: MarkedTurn) -> bool:
         return bool(self.transcript.new) and said in self.transcript.earlier
 
-    def _sends_history(self, said: Said, turn: Memory) -> bool:
+    def _sends_history(self, said: MarkedTurn, turn: Memory) -> bool:
         """From a client that does not, every message is the first."""
         if self.transcript.complete or self._goes_on_from(said):
             return True
@@ -118,7 +119,7 @@ class _Finder:
         ends = [digest(request, str(memory.metadata.get(TURN))) for memory in self._exchange(turn)]
         return bool(ends and stored(self.scope, {AFTER: {"$in": ends}}, self.conversation))
 
-    def _has_one_source(self, previous: Said, said: Said) -> bool:
+    def _has_one_source(self, previous: MarkedTurn, said: MarkedTurn) -> bool:
         """Whether the reply before `said` was given just once, so one conversation holds it."""
         before = next(each for each in self.transcript.said if each.chain == said.after)
         given = stored(self.scope, {REQUEST: previous.chain, TURN: before.mark}, state=None)

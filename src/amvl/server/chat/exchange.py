@@ -1,4 +1,4 @@
-"""One chat request as memory sees it: what to send upstream, and what to keep afterwards."""
+"""From a chat request, what to send upstream and what to store afterwards."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,11 +8,12 @@ from starlette.requests import Request
 from amvl import capture, limits
 from amvl._util import validation
 from amvl.api.access import Caller
-from amvl.server.chat import messages, payload, remembering, scoping, transcript
+from amvl.server.chat import messages, payload, recording, scoping, transcript
 from amvl.server.chat.attempts import Attempts
 from amvl.server.chat.marks import TURN
-from amvl.server.chat.remembering import Plan
-from amvl.server.gateway import Gateway, check_query, header_text
+from amvl.server.chat.recording import Plan
+from amvl.server.gateway import Gateway
+from amvl.server.headers import check_query, header_text
 from amvl.store import Store, until_erased
 from amvl.text import tokens
 
@@ -26,7 +27,7 @@ _PREAMBLE_TOKENS = tokens.estimate(f"\n\n{capture.PREAMBLE}\n")
 
 
 @dataclass(frozen=True)
-class Asked:
+class ChatRequest:
     """A request that has been checked. Nothing has been searched yet."""
 
     store: Store
@@ -34,6 +35,7 @@ class Asked:
     body: dict[str, Any]
     conversation: str | None
     complete: bool
+    """As in `Transcript`."""
     remember: bool
 
 
@@ -46,7 +48,7 @@ class Exchange:
     """None if nothing is to be stored."""
 
 
-def read(caller: Caller, request: Request, body: dict[str, Any]) -> Asked:
+def read(caller: Caller, request: Request, body: dict[str, Any]) -> ChatRequest:
     check_query(request)
     store, scopes = scoping.scopes(caller, request.headers, body)
     for field in scoping.FIELDS:
@@ -58,7 +60,7 @@ def read(caller: Caller, request: Request, body: dict[str, Any]) -> Asked:
         remember = False
     complete = named is None and bool(theirs) and not theirs.startswith(_OPEN_WEBUI_CHANNEL)
     conversation = validation.label("the conversation", theirs if complete else named)
-    return Asked(store, scopes, body, conversation, complete, remember)
+    return ChatRequest(store, scopes, body, conversation, complete, remember)
 
 
 def _may_remember(request: Request, field: object) -> bool:
@@ -70,13 +72,13 @@ def _may_remember(request: Request, field: object) -> bool:
     return all([*given, field is None or validation.flag("remember", field)])
 
 
-def prepare(asked: Asked, gateway: Gateway, attempts: Attempts) -> Exchange:
+def prepare(asked: ChatRequest, gateway: Gateway, attempts: Attempts) -> Exchange:
     settings, given = gateway.settings, asked.body["messages"]
     if capture.is_background(given):
         return Exchange(payload.serialise(asked.body))
     scope = until_erased(asked.store.scope(asked.scopes[0]))
     chat = transcript.read(given, asked.conversation, complete=asked.complete)
-    plan = remembering.plan(scope, chat, attempts if asked.remember else Attempts())
+    plan = recording.plan(scope, chat, attempts if asked.remember else Attempts())
     kept = messages.recent(given, settings.recent_turns)
     shown = chat if kept is given else transcript.read(kept, None, complete=False)
     seen = [*(said.mark for said in shown.said), *plan.outdated][-limits.FILTER_VALUES :]

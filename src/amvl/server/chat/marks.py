@@ -1,7 +1,7 @@
-"""The marks by which stored turns are found again.
+"""Marks: short hashes in a stored turn's metadata, by which a later request finds it.
 
-A stored turn has three marks in its metadata: `TURN` is of its own words, `REQUEST` of the chat up
-to the user's turn that it is or answers, and `AFTER`, on a user's turn, of the chat before it.
+`TURN` hashes the turn's own words. `REQUEST` hashes the chat up to the user's turn that it is or
+answers. `AFTER`, on a user's turn, hashes the chat before it.
 """
 
 from hashlib import blake2b

@@ -15,15 +15,15 @@ from starlette.responses import Response
 
 from amvl.errors import Erased, Error
 from amvl.server import routing
+from amvl.server.admission.shares import Owner, Shares
 from amvl.server.chat import exchange, payload
 from amvl.server.chat.attempts import Attempts
 from amvl.server.chat.exchange import Exchange
+from amvl.server.chat.recording import Plan
 from amvl.server.chat.relay import Relay
-from amvl.server.chat.remembering import Plan
 from amvl.server.gateway import Gateway
-from amvl.server.refusals import Refusal
-from amvl.server.routing import Who
-from amvl.server.shares import Owner, Shares
+from amvl.server.http_errors import HttpError
+from amvl.server.routing import CallerDep
 
 MOST_CHATS = 512
 HELD_BYTES = 192 * 2**20
@@ -45,11 +45,12 @@ class Chat(BaseModel):
     remember: bool | None = None
 
 
-def chat(caller: Who, body: Chat) -> None:
+# These two only describe the routes, for OpenAPI.
+def chat(caller: CallerDep, body: Chat) -> None:
     """OpenAI's chat protocol, with memory. The reply is the upstream's."""
 
 
-def models(caller: Who) -> None:
+def models(caller: CallerDep) -> None:
     """The upstream's models."""
 
 
@@ -74,15 +75,14 @@ class Proxy:
             ("POST", "/v1/chat/completions", chat, self._chat),
             ("GET", "/v1/models", models, self._models),
         ):
-            measured = routing.measured(self._gateway, endpoint.__name__, handler)
-            routing.mount(app, path, endpoint, measured, methods=[method], tags=["Chat"])
+            routing.mount(app, self._gateway, method, path, endpoint, handler, tags=["Chat"])
 
     def _require_upstream(self) -> None:
         if self._gateway.settings.upstream is None:
-            raise Refusal(404, "chat is off: start the server with --upstream URL")
+            raise HttpError(404, "chat is off: start the server with --upstream URL")
 
     async def _models(self, request: Request) -> Response:
-        caller = await self._gateway.run(request, self._gateway.reads, lambda caller, _: caller)
+        caller = await self._gateway.checked(request)
         self._require_upstream()
         owner = self._gateway.owner(request, caller)
         async with AsyncExitStack() as held:
@@ -125,9 +125,9 @@ class Proxy:
     async def _keep(self, plan: Plan, owner: Owner, reply: Callable[[], str], size: int) -> bool:
         """The reply has been paid for, so it goes to the caller even if it cannot be stored."""
         size += sum(len(said.turn.text) for said in plan.turns)
-        lane = self._gateway.lane(writes=True, size=size)
+        pool = self._gateway.pool(writes=True, size=size)
         try:
-            await lane.insist(lambda: plan.store(reply()), owner)
+            await pool.run_admitted(lambda: plan.store(reply()), owner)
         except Erased:
             return False
         except Error as error:

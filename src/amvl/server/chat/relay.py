@@ -1,19 +1,18 @@
 """One call to the upstream, which lasts only while its client waits, and the reply's way back."""
 
-import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, contextmanager
 
 import anyio
 import httpx2
-from starlette.responses import Response, StreamingResponse
-from starlette.types import Receive, Scope, Send
+from starlette.responses import Response
+from starlette.types import Receive
 
-from amvl.server import refusals
+from amvl.server import http_errors
+from amvl.server.admission.delivery import Delivery, in_pieces, until_client_leaves
+from amvl.server.admission.shares import Owner, Shares
 from amvl.server.chat import completions
-from amvl.server.delivery import PIECE_BYTES
-from amvl.server.refusals import Refusal
-from amvl.server.shares import Owner, Shares
+from amvl.server.http_errors import HttpError
 
 Keep = Callable[[Callable[[], str], int], Awaitable[bool]]
 """Stores a chat's turns, given a way to read the reply's text and its size. False if that fails."""
@@ -40,7 +39,7 @@ class Relay:
     async def call(
         self, client: httpx2.AsyncClient, outgoing: httpx2.Request, receive: Receive
     ) -> Response:
-        with _until_client_leaves(receive), _reaching_upstream():
+        with until_client_leaves(receive), _upstream_errors():
             reply = await client.send(outgoing, stream=True)
             self._held.push_async_callback(reply.aclose)
             headers = _headers(reply)
@@ -54,10 +53,10 @@ class Relay:
                 await anyio.lowlevel.checkpoint()  # Has the client left?
                 if reply.is_success and not await self._keep_once(lambda: completions.whole(body)):
                     headers["x-amvl-stored"] = "false"
-                pieces = _pieces(body)
+                pieces = in_pieces(body)
                 headers["content-length"] = str(len(body))
-            return _Reply(pieces, reply.status_code, headers, self._held.pop_all())
-        raise Refusal(_CLIENT_LEFT, "the client left before the upstream answered")
+            return Delivery(pieces, reply.status_code, headers, self._held.pop_all())
+        raise HttpError(_CLIENT_LEFT, "the client left before the upstream answered")
 
     async def _read(self, reply: httpx2.Response) -> bytearray:
         body = bytearray()
@@ -71,22 +70,22 @@ class Relay:
     ) -> AsyncIterator[bytes]:
         """Passes events on as they come. The turns are stored before the client sees the last."""
         try:
-            with _reaching_upstream():
+            with _upstream_errors():
                 async for chunk in reply.aiter_bytes():
                     self._hold(streamed.size + len(chunk))
                     streamed.feed(chunk)
                     if streamed.done:
                         await self._keep_once(streamed.text)
                     yield chunk
-        except Refusal as error:
+        except HttpError as error:
             await self._keep_once(streamed.text)  # Before the client can retry.
-            yield b"\n\ndata: " + refusals.response(error).body + b"\n\n"
+            yield b"\n\ndata: " + http_errors.response(error).body + b"\n\n"
         else:
             await self._keep_once(streamed.text)
 
     def _hold(self, size: int) -> None:
         if size > REPLY_BYTES:
-            raise Refusal(502, f"the upstream's reply has more than {REPLY_BYTES:,} bytes")
+            raise HttpError(502, f"the upstream's reply has more than {REPLY_BYTES:,} bytes")
         if size > self._size:
             self._memory.take(self._owner, size - self._size)
             self._size = size
@@ -100,29 +99,6 @@ class Relay:
         return kept
 
 
-class _Reply(StreamingResponse):
-    def __init__(
-        self,
-        pieces: AsyncIterator[bytes],
-        status: int,
-        headers: dict[str, str],
-        held: AsyncExitStack,
-    ) -> None:
-        super().__init__(pieces, status, headers)
-        self._held = held
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with self._held:
-            with _until_client_leaves(receive):
-                await self.stream_response(send)
-
-
-async def _pieces(body: bytearray) -> AsyncIterator[bytes]:
-    """Sent whole, a body that its client does not read would sit uncounted in a socket's buffer."""
-    for start in range(0, len(body), PIECE_BYTES):
-        yield bytes(body[start : start + PIECE_BYTES])
-
-
 def _headers(reply: httpx2.Response) -> dict[str, str]:
     # Starlette writes headers as Latin-1, so read as that, any bytes pass through.
     pairs = ((name.decode().lower(), value.decode("latin-1")) for name, value in reply.headers.raw)
@@ -130,27 +106,10 @@ def _headers(reply: httpx2.Response) -> dict[str, str]:
 
 
 @contextmanager
-def _until_client_leaves(receive: Receive) -> Iterator[None]:
-    """Ends the block quietly if it does. The request's body must have been read."""
-
-    async def watch() -> None:
-        while (await receive())["type"] != "http.disconnect":
-            pass
-        block.cancel()
-
-    with anyio.CancelScope() as block:
-        watcher = asyncio.create_task(watch())
-        try:
-            yield
-        finally:
-            watcher.cancel()
-
-
-@contextmanager
-def _reaching_upstream() -> Iterator[None]:
+def _upstream_errors() -> Iterator[None]:
     try:
         yield
     except httpx2.TimeoutException:
-        raise Refusal(504, "the upstream did not answer in time") from None
+        raise HttpError(504, "the upstream did not answer in time") from None
     except httpx2.HTTPError as error:  # Its message may hold the upstream's address.
-        raise Refusal(502, f"the upstream failed ({type(error).__name__})") from None
+        raise HttpError(502, f"the upstream failed ({type(error).__name__})") from None

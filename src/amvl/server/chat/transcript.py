@@ -15,10 +15,11 @@ MATCHES = 256
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
+class MarkedTurn:
     turn: capture.Turn
     mark: str
     after: str
+    """The mark of the chat before this turn."""
     chain: str
     """The mark of the chat up to and including this turn."""
 
@@ -29,17 +30,17 @@ class Transcript:
     """As the client named it."""
     complete: bool
     """The client is known to send every conversation from its start."""
-    earlier: list[Said]
+    earlier: list[MarkedTurn]
     """What earlier requests have covered."""
-    new: list[Said]
+    new: list[MarkedTurn]
     """What the user has said since the last reply."""
 
     @property
-    def said(self) -> list[Said]:
+    def said(self) -> list[MarkedTurn]:
         return [*self.earlier, *self.new]
 
     @property
-    def previous(self) -> Said | None:
+    def previous(self) -> MarkedTurn | None:
         """The last of the user's turns that has been answered."""
         return next((said for said in reversed(self.earlier) if said.turn.role == "user"), None)
 
@@ -58,13 +59,13 @@ def read(messages: Sequence[Message], conversation: str | None, *, complete: boo
     # A closing message of the assistant's is only the start of the reply, not an earlier one.
     replies = (at for at, m in enumerate(messages[:-1]) if m.get("role") == "assistant")
     last_reply = max(replies, default=-1)
-    earlier: list[Said] = []
-    new: list[Said] = []
+    earlier: list[MarkedTurn] = []
+    new: list[MarkedTurn] = []
     chain = conversation or ""
     for at, message in enumerate(messages):
         if (turn := capture.turn(message)) and (at <= last_reply or turn.role == "user"):
             mark = mark_of(turn)
-            said = Said(turn, mark, chain, digest(chain, mark))
+            said = MarkedTurn(turn, mark, chain, digest(chain, mark))
             (earlier if at <= last_reply else new).append(said)
             chain = said.chain
     return Transcript(conversation, complete, earlier, new)
@@ -90,7 +91,9 @@ def stored(
     ]
 
 
-def unaccounted(scope: Scope, transcript: Transcript, conversation: str, said: Said) -> int | None:
+def extra_copies(
+    scope: Scope, transcript: Transcript, conversation: str, said: MarkedTurn
+) -> int | None:
     """How many more times the conversation holds this turn than the request. None if it has none.
 
     With more, a client that sends only recent messages could be at any of those places.

@@ -1,15 +1,15 @@
 // Signs in, then starts the panels that the key may use.
 
-import { call, savedKey, saveKey, signOut, takeSignOutReason } from "./api.js";
-import { startBrowse } from "./browse.js";
-import { byId } from "./dom.js";
-import { addMemory } from "./editor.js";
-import { startOverview } from "./overview.js";
-import { startPolicy } from "./policy.js";
-import { startScopes } from "./scopes.js";
-import { startSearch } from "./search.js";
-import { on, state } from "./state.js";
-import { go, startView, view } from "./view.js";
+import { call, savedKey, saveKey, signOut, takeSignOutReason } from "./core/api.js";
+import { startBrowse } from "./panels/browse.js";
+import { byId } from "./core/dom.js";
+import { addMemory } from "./memory/editor.js";
+import { startOverview } from "./panels/overview.js";
+import { startPolicy } from "./policy/form.js";
+import { startScopes } from "./panels/scopes.js";
+import { startSearch } from "./panels/search.js";
+import { on, state } from "./core/state.js";
+import { go, startView, view } from "./core/view.js";
 
 const tabs = document.querySelectorAll("[data-tab]");
 

@@ -1,0 +1,1 @@
+"""Admission control: threads, queues and memory, each bounded and shared out among callers."""

@@ -1,0 +1,150 @@
+"""Which conversation a request continues, and which of its turns are new.
+
+Clients send the whole chat again each time. Only the user's latest turns and the reply are stored,
+each with an id made from its place in the chat. So a retry stores nothing twice, and a turn that
+was deleted does not come back.
+"""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from itertools import takewhile
+from typing import Any
+
+from amvl import capture
+from amvl.errors import NotFound
+from amvl.records import Memory
+from amvl.scope import Scope
+from amvl.server.chat import edits
+from amvl.server.chat.attempts import Attempt, Attempts
+from amvl.server.chat.edits import REPEATED, Edits
+from amvl.server.chat.marks import AFTER, REQUEST, TURN, digest, mark_of
+from amvl.server.chat.transcript import COMPARED_TURNS, MarkedTurn, Transcript, extra_copies, stored
+
+_RETRY = timedelta(minutes=10)  # Later, the same opening words begin another conversation.
+_EMBEDDED_CHARS = 4000  # A reply does not wait for the vectors of more.
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to store once the upstream has answered."""
+
+    scope: Scope
+    attempt: Attempt
+    request: str
+    turns: list[MarkedTurn]
+    held: set[str]
+    """The marks of what earlier tries stored."""
+    edits: Edits
+    named: bool
+    first_try: bool
+
+    @property
+    def outdated(self) -> list[str]:
+        """Marks to keep out of the prompt: rejected replies, and wordings being replaced."""
+        return [*self.held, *self.edits.replaced.values()]
+
+    def store(self, reply_text: str) -> None:
+        messages = [
+            self._message(said.turn, said.chain, {AFTER: said.after}) for said in self.turns
+        ]
+        reply = capture.turn({"role": "assistant", "content": reply_text})
+        if reply and mark_of(reply) not in self.held:
+            messages.append(self._message(reply, self.request, {}))
+        if messages:
+            self.scope.add_messages(
+                messages,
+                conversation=self.attempt.conversation,
+                embed_later=sum(len(each["content"]) for each in messages) > _EMBEDDED_CHARS,
+            )
+        self.edits.apply(self.scope)
+        if reply and not self.named:
+            self._note_if_repeated(mark_of(reply))
+
+    def _message(self, turn: capture.Turn, request: str, more: dict[str, str]) -> dict[str, Any]:
+        mark, attempt = mark_of(turn), self.attempt
+        return {
+            "id": digest(request, mark, attempt.salt, attempt.follows.get(request, "")),
+            "role": turn.role,
+            "name": turn.speaker,
+            "content": turn.text,
+            "metadata": {TURN: mark, REQUEST: request, **more},
+        }
+
+    def _note_if_repeated(self, mark: str) -> None:
+        if mark in self.held or mark in self.attempt.replies:
+            where = {REQUEST: self.request, TURN: mark}
+            for memory in stored(self.scope, where, self.attempt.conversation):
+                if not memory.metadata.get(REPEATED):
+                    with suppress(NotFound):
+                        self.scope.update(memory.id, metadata=memory.metadata | {REPEATED: True})
+        self.attempt.replies.add(mark)
+
+
+def plan(scope: Scope, transcript: Transcript, attempts: Attempts) -> Plan:
+    continued = _continued(scope, transcript)
+    conversation = transcript.conversation or continued
+    requests, now = transcript.requests, scope.now()
+    placed = conversation is not None and _has_one_place(scope, transcript, conversation)
+    found = stored(scope, {REQUEST: {"$in": requests}}, conversation)
+    tried = [memory for memory in found if memory.conversation == found[0].conversation]
+    if tried and not placed:
+        lately = continued is not None or now - tried[0].at < _RETRY
+        tried = _unless_gone_on(scope, requests, tried) if lately else []
+    conversation = tried[0].conversation if tried else conversation
+    edited = edits.find(scope, transcript, conversation) if conversation else Edits()
+    fresh = os.urandom(8).hex()
+    attempt = Attempt(conversation or f"chat-{fresh}", "" if placed else fresh, now)
+    with attempts.lock:
+        last = attempts.find(scope.name, requests[-1])
+        known = next(filter(None, (attempts.find(scope.name, r) for r in reversed(requests))), None)
+        if known is not None and _is_same(known, attempt, transcript, found, tried):
+            attempt = replace(known, at=now)
+        attempt.follows = attempt.follows | edited.follows
+        attempts.note(scope.name, requests[-1], attempt)
+    done = {memory.metadata[REQUEST] for memory in tried}
+    turns = [*takewhile(lambda said: said.chain not in done, reversed(transcript.new))][::-1]
+    return Plan(
+        scope,
+        attempt,
+        requests[-1],
+        turns,
+        {str(memory.metadata.get(TURN)) for memory in tried},
+        edited,
+        named=transcript.conversation is not None,
+        first_try=bool(turns) and (last is None or now - last.at >= _RETRY),
+    )
+
+
+def _is_same(
+    known: Attempt, now: Attempt, transcript: Transcript, found: list[Memory], tried: list[Memory]
+) -> bool:
+    """Whether `now` is `known` again. With nothing found, that is under way, failed or deleted."""
+    if found:
+        return bool(tried) and known.conversation == now.conversation
+    return transcript.previous is not None or now.at - known.at < _RETRY
+
+
+def _continued(scope: Scope, transcript: Transcript) -> str | None:
+    """The conversation that holds most of the earlier turns; of equals, the latest."""
+    if not (wanted := {said.mark for said in transcript.earlier[-COMPARED_TURNS:]}):
+        return None
+    held: dict[str | None, set[str]] = {}
+    for memory in stored(scope, {TURN: {"$in": [*wanted]}}):
+        held.setdefault(memory.conversation, set()).add(memory.metadata[TURN])
+    best = max(held, key=lambda conversation: len(held[conversation]), default=None)
+    return best if held and 2 * len(held[best]) >= len(wanted) else None
+
+
+def _has_one_place(scope: Scope, transcript: Transcript, conversation: str) -> bool:
+    """Whether these messages can only be a retry if they come again, however much later."""
+    if transcript.complete or (previous := transcript.previous) is None:
+        return transcript.complete
+    return not extra_copies(scope, transcript, conversation, previous)
+
+
+def _unless_gone_on(scope: Scope, requests: list[str], tried: list[Memory]) -> list[Memory]:
+    """What the request stored before, if that is still the end of its conversation."""
+    recent = stored(scope, None, tried[0].conversation) or tried
+    return list(takewhile(lambda memory: memory.metadata.get(REQUEST) in requests, recent))

@@ -1,0 +1,63 @@
+"""Every error as a response, in the shape that OpenAI's clients already understand."""
+
+from dataclasses import dataclass
+
+from pydantic_core import to_json
+from starlette.responses import Response
+
+from amvl import errors
+from amvl.api.access import Forbidden
+
+_TYPES = {
+    400: "invalid_input",
+    401: "unauthorized",
+    403: "forbidden",
+    404: "not_found",
+    405: "method_not_allowed",
+    408: "timeout",
+    409: "conflict",
+    413: "too_large",
+    429: "overloaded",
+    502: "upstream_unreachable",
+    503: "unavailable",
+    504: "upstream_timeout",
+}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "1"},
+}
+_STATUSES = {
+    errors.InvalidInput: 400,
+    Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.Erased: 409,
+}
+
+
+@dataclass
+class Problem:
+    message: str
+    type: str
+
+
+@dataclass
+class ErrorReply:
+    error: Problem
+
+
+class HttpError(errors.Error):
+    """An error of the server's own."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def response(error: errors.Error) -> Response:
+    # Whatever else fails is the store or the embedder, and may work later.
+    known = (status for kind, status in _STATUSES.items() if isinstance(error, kind))
+    status = error.status if isinstance(error, HttpError) else next(known, 503)
+    body = to_json(ErrorReply(Problem(str(error), _TYPES.get(status, "error"))))
+    return Response(body, status, _HEADERS.get(status), "application/json")

@@ -1,0 +1,67 @@
+"""MCP at `/mcp`. It keeps no sessions, so any gateway can take any request."""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Message
+
+from amvl import limits
+from amvl.api.access import Caller
+from amvl.mcp import service
+from amvl.server.gateway import Gateway
+from amvl.server.headers import check_query
+from amvl.server.http_errors import HttpError
+
+T = TypeVar("T")
+
+_LOCAL_ORIGIN = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
+
+
+def _check_origin(request: Request) -> None:
+    """Host proves nothing: a site that has pointed its name at this server sends that name."""
+    if not all(map(_LOCAL_ORIGIN.fullmatch, request.headers.getlist("origin"))):
+        raise HttpError(403, "a web page may call /mcp only from localhost; send no Origin header")
+
+
+class McpRoute:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self.sessions = StreamableHTTPSessionManager(
+            service.build(self._run, gateway.metrics.search),
+            json_response=True,
+            stateless=True,
+            max_request_body_size=limits.BODY_BYTES,
+        )
+
+    async def _run(self, request: Any, work: Callable[[Caller], T], writes: bool) -> T:
+        caller, owner, size = request.scope["amvl.admitted"]
+        return await self._gateway.pool(writes=writes, size=size).run(lambda: work(caller), owner)
+
+    async def handle(self, request: Request) -> Response:
+        gateway = self._gateway
+        _check_origin(request)
+        admitted = await gateway.admit(request, Caller.scope)  # Refuses another key's scope.
+        check_query(request)
+        owner = gateway.owner(request, admitted, admitted.scope().name)
+        # The SDK parses on the event loop, so it is given far less to parse.
+        async with gateway.bodies.parsed(request, owner, bytes, limits.MCP_VALUES) as (body, size):
+            caller = await gateway.checked(request)
+            unread: list[Message] = [{"type": "http.request", "body": body}]
+            sent: list[Message] = []
+
+            async def receive() -> Message:
+                return unread.pop() if unread else await request.receive()
+
+            async def send(message: Message) -> None:
+                sent.append(message)
+
+            await self.sessions.handle_request(
+                {**request.scope, "amvl.admitted": (caller, owner, size)}, receive, send
+            )
+        start, *parts = sent
+        headers = {name.decode(): value.decode("latin-1") for name, value in start["headers"]}
+        return Response(b"".join(part.get("body", b"") for part in parts), start["status"], headers)
