@@ -37,7 +37,7 @@ def require(target: str | None) -> None:
 def open_or_create(
     target: str | None, *, embedder: str | None = None, policy: str | None = None
 ) -> "amvl.Store":
-    """For commands that bring memories in. Use it in a `with`: closing does the upkeep."""
+    """For commands that bring memories in. Use it in a `with`: closing runs maintenance."""
     chosen = None if policy is None else parsing.policy(policy, _saved_policy(target))
     return amvl.open(target, embedder=embedder, policy=chosen)
 

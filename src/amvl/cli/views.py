@@ -10,7 +10,7 @@ from amvl.records import Hit, Memory, Work
 _ID, _DATE, _TIER, _STATE = 24, 10, 4, 10
 
 
-def _standing(memory: Memory) -> str:
+def _tier_label(memory: Memory) -> str:
     if memory.state == "summarised":
         return "summ"
     if memory.state == "scheduled":
@@ -37,7 +37,7 @@ def _day(memory: Memory) -> str:
 
 
 def memories(records: Iterable[Memory]) -> int:
-    rows = ((m.id, _day(m), _standing(m), _labelled(m, m.text)) for m in records)
+    rows = ((m.id, _day(m), _tier_label(m), _labelled(m, m.text)) for m in records)
     return tables.table({"ID": _ID, "DATE": _DATE, "TIER": _TIER}, "TEXT", rows)
 
 
@@ -53,7 +53,7 @@ def hits(records: Sequence[Hit], *, with_scope: bool) -> None:
 
     def row(hit: Hit) -> list[str]:
         memory = hit.memory
-        cells = [memory.id, f"{hit.score:5.2f}", _day(memory), _standing(memory), memory.scope]
+        cells = [memory.id, f"{hit.score:5.2f}", _day(memory), _tier_label(memory), memory.scope]
         return [*cells[: len(widths)], _labelled(memory, hit.passage)]
 
     tables.table(widths, "TEXT", map(row, records))

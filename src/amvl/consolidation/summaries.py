@@ -53,16 +53,16 @@ def extract(said: Sequence[Said], room: int) -> str:
     weights = Counter(term for each in words for term in each)
     needed, chosen = set().union(*own), set[int]()
 
-    def worth(at: int) -> tuple[float, float]:
+    def gain(at: int) -> tuple[float, float]:
         weight = sum(weights[term] for term in words[at])
         return len(own[at] & needed) / costs[at], weight / costs[at]
 
     while fitting := [
         at
         for at in range(len(sentences))
-        if at not in chosen and (own[at] & needed or (costs[at] <= room and worth(at)[1]))
+        if at not in chosen and (own[at] & needed or (costs[at] <= room and gain(at)[1]))
     ]:
-        chosen.add(best := max(fitting, key=worth))
+        chosen.add(best := max(fitting, key=gain))
         needed, room = needed - own[best], room - costs[best]
         for term in words[best]:
             weights[term] = 0  # Said once is enough.

@@ -1,4 +1,4 @@
-"""One face for `tokenizers` before and after 1.0.
+"""One interface to `tokenizers` before and after 1.0.
 
 Both are needed: installing sentence-transformers holds that package below 1.0.
 """

@@ -1,6 +1,6 @@
-"""Files in. `sources` opens them, `formats` picks a reader, and `running` stores what it finds."""
+"""Importing: `sources` opens files, `formats` picks a reader, and `pipeline` stores its items."""
 
-from amvl.importers.found import ImportReport, Skip
-from amvl.importers.running import import_file
+from amvl.importers.items import ImportReport, Skip
+from amvl.importers.pipeline import import_file
 
 __all__ = ["ImportReport", "Skip", "import_file"]

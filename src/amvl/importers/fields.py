@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 from typing import Any
 
-from amvl.importers.found import Hints, Json
+from amvl.importers.items import Hints, Json
 
 _TEXT = ("text", "memory", "content", "message", "body", "note", "fact")
 FIELDS = {

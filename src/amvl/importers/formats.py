@@ -7,18 +7,19 @@ from pathlib import PurePosixPath
 from typing import TextIO
 
 from amvl.errors import InvalidInput
-from amvl.importers import json_values, notes, slack, sources, tables
-from amvl.importers.found import (
+from amvl.importers import sources
+from amvl.importers.items import (
     KNOWN_SHAPES,
-    Found,
     Hints,
+    Item,
     LeftOut,
     Record,
     Skip,
     Unreadable,
 )
-from amvl.importers.json_shapes import Shapes
-from amvl.importers.rows import Rows
+from amvl.importers.readers import json_values, notes, slack, tables
+from amvl.importers.readers.json_shapes import Shapes
+from amvl.importers.readers.rows import Rows
 
 _HEAD_CHARS = 2**20
 _JSON = re.compile(r'\s*(\[\s*){0,2}\{\s*"|\s*\[\s*("[^\n]*"\s*[,\]]\s*("|$)|\]\s*$)')
@@ -26,9 +27,7 @@ _LINES_SUFFIXES = (".jsonl", ".ndjson")
 _TABLE_SUFFIXES = (".csv", ".tsv")
 
 
-def read(
-    listing: sources.Listing, hints: Hints, progress: Callable[[int], None]
-) -> Iterator[Found]:
+def read(listing: sources.Listing, hints: Hints, progress: Callable[[int], None]) -> Iterator[Item]:
     """All that the files hold. `progress` gets the bytes just read."""
     yield LeftOut("attachments and other files", listing.others)
     members = slack.Reader()
@@ -49,13 +48,13 @@ def read(
         progress(max(0, source.size - done))
 
 
-def _positioned(source: sources.Source, hints: Hints, rows: Rows) -> Iterator[tuple[Found, int]]:
+def _positioned(source: sources.Source, hints: Hints, rows: Rows) -> Iterator[tuple[Item, int]]:
     with sources.decoded(source, hints.encoding) as text:
         for found in _reader(text, source, hints, rows):
             yield found, text.buffer.tell()
 
 
-def _reader(text: TextIO, source: sources.Source, hints: Hints, rows: Rows) -> Iterator[Found]:
+def _reader(text: TextIO, source: sources.Source, hints: Hints, rows: Rows) -> Iterator[Item]:
     head = text.read(_HEAD_CHARS)
     text.seek(0)
     if head.count("\0") > len(head) // 10:  # As UTF-16 with no mark does.

@@ -17,8 +17,8 @@ from typing import IO, TextIO
 from amvl import limits
 from amvl._util import location
 from amvl.errors import InvalidInput
-from amvl.importers import slack
-from amvl.importers.found import KNOWN_SHAPES, Unreadable
+from amvl.importers.items import KNOWN_SHAPES, Unreadable
+from amvl.importers.readers import slack
 
 NOTE_SUFFIXES = (".md", ".markdown", ".txt", ".text")
 NOT_TEXT = "If it is text, name its encoding with --encoding, such as cp1252 or utf-16"
@@ -35,9 +35,9 @@ class Source:
     size: int
     open: Callable[[], IO[bytes]]
     is_note: bool = False
-    """One of a folder's notes, which stands or falls alone."""
+    """A note in a folder. If it cannot be read, it is skipped and the import goes on."""
     folder: str = ""
-    """The name of the one that it is in."""
+    """The name of its folder."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,10 +108,11 @@ def _folder(root: Path) -> Listing:
 
 
 def _slack_days(files: list[Path]) -> set[Path]:
-    days = {file for file in files if slack.DAY_FILE.fullmatch(file.name) and _is_slacks(file)}
+    dated = (file for file in files if slack.DAY_FILE.fullmatch(file.name))
+    days = {file for file in dated if slack.SIGN.search(_head(file))}
     workspaces = {day.parent.parent for day in days}
     for file in files:
-        if file.name in slack.PRIVATE_LISTS and file.parent in workspaces and _lists_any(file):
+        if file.name in slack.PRIVATE_LISTS and file.parent in workspaces and b"{" in _head(file):
             raise InvalidInput(
                 f"{file.parent} is a Slack export with private conversations ({file.name}), which "
                 "one scope would show to all its readers; import each channel's folder by itself"
@@ -124,14 +125,6 @@ def _head(file: Path) -> bytes:
         return b""
     with file.open("rb") as opened:
         return opened.read(_HEAD_BYTES)
-
-
-def _is_slacks(file: Path) -> bool:
-    return slack.SIGN.search(_head(file)) is not None
-
-
-def _lists_any(file: Path) -> bool:
-    return b"{" in _head(file)
 
 
 def _members(path: Path, archive: zipfile.ZipFile) -> Listing:

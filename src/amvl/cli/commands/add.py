@@ -1,4 +1,4 @@
-"""`amvl add`."""
+"""`amvl add`. A new field on a memory needs only its option here."""
 
 from datetime import datetime
 from typing import Annotated, Any
@@ -36,32 +36,16 @@ def add(
     as_json: options.Json = False,
 ) -> None:
     """Store a memory, and print its id."""
-    arguments: dict[str, Any] = {
-        "text": parsing.text(text),
-        "key": key,
-        "metadata": metadata,
-        "speaker": speaker,
-        "conversation": conversation,
-        "at": at,
-        "importance": importance,
-        "volatility": volatility,
-        "pinned": pinned,
-        "expires_at": expires_at,
-        "depends_on": depends_on,
-    }
-    if is_new := stores.is_missing(target):
-        _check_early(scope, arguments)
-    with stores.open_or_create(target, embedder=embedder, policy=policy) as store:
-        if is_new and not as_json:
-            output.note(f"Made a store at {store.location}, with the {store.embedder} embedder.")
-        memory = store.scope(scope).add(**arguments, vector=vector)
-    output.report(shapes.memory(memory), memory.id, as_json=as_json)
-
-
-def _check_early(scope: str, arguments: dict[str, Any]) -> None:
-    """Refused input should not leave a new store behind."""
+    given: dict[str, Any] = locals() | {"text": parsing.text(text)}
     from amvl._util import validation
     from amvl.engine.write import drafts
 
-    validation.name("the scope's name", scope)
-    drafts.draft(arguments, dim=0)
+    arguments = {name: given[name] for name in drafts.ARGUMENTS}
+    if is_new := stores.is_missing(target):  # Refused input should not leave a new store behind.
+        validation.name("the scope's name", scope)
+        drafts.draft(arguments | {"vector": None})
+    with stores.open_or_create(target, embedder=embedder, policy=policy) as store:
+        if is_new and not as_json:
+            output.note(f"Made a store at {store.location}, with the {store.embedder} embedder.")
+        memory = store.scope(scope).add(**arguments)
+    output.report(shapes.memory(memory), memory.id, as_json=as_json)

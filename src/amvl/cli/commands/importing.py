@@ -53,7 +53,7 @@ def import_file(
 
     Safe to interrupt and to repeat: nothing is stored twice.
     """
-    from amvl.importers import found, running, sources
+    from amvl.importers import items, pipeline, sources
 
     with ExitStack() as stack:
         opened: list[amvl.Store] = []
@@ -62,13 +62,13 @@ def import_file(
             opened.append(stack.enter_context(_open(target, embedder, policy, header)))
             return opened[0]
 
-        job = running.Import(
+        job = pipeline.Import(
             open_store, scope, _note_skip, dry_run=dry_run, restore_deleted=restore_deleted
         )
         with sources.listed(path) as listing:
             size = sum(source.size for source in listing.sources)
             with progress.bar("Reading bytes", size) as advance:
-                hints = found.Hints(encoding, date_order, text_field, user_is)
+                hints = items.Hints(encoding, date_order, text_field, user_is)
                 report = job.run(listing, hints, advance)
         if not as_json:
             _summarise(report)

@@ -28,7 +28,7 @@ _NO_TEXT = "-"  # A memory must have some.
 _LONGEST_PLAIN_KEY = 256
 
 
-class Found(NamedTuple):
+class StoredItem(NamedTuple):
     memory: amvl.Memory
     item: SearchItem
 
@@ -66,14 +66,14 @@ def to_memory(op: PutOp, fields: Sequence[str], now: datetime) -> dict[str, Any]
 
 def from_memory(
     memory: amvl.Memory, namespace: Namespace, score: float | None = None
-) -> Found | None:
+) -> StoredItem | None:
     """None for a memory that something else added to the scope."""
     metadata = memory.metadata
     if _ITEM not in metadata or _UPDATED not in metadata:
         return None
     key, value = json.loads(metadata[_ITEM])
     item = SearchItem(namespace, key, value, metadata[CREATED], metadata[_UPDATED], score)
-    return Found(memory, item)
+    return StoredItem(memory, item)
 
 
 def _expiry(now: datetime, minutes: float) -> datetime:

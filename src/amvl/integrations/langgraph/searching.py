@@ -10,7 +10,7 @@ from langgraph.store.base import SearchOp
 import amvl
 from amvl import limits
 from amvl.integrations.langgraph import filters, items, namespaces
-from amvl.integrations.langgraph.items import Found
+from amvl.integrations.langgraph.items import StoredItem
 from amvl.integrations.langgraph.namespaces import Namespace
 
 Where = dict[str, Any] | None
@@ -19,14 +19,14 @@ _LARGEST_PAGE = 500
 _WIDEST_BUDGET = 2**24
 
 
-def search(store: amvl.Store, op: SearchOp) -> list[Found]:
+def search(store: amvl.Store, op: SearchOp) -> list[StoredItem]:
     if not isinstance(op.query, str | None):
         raise amvl.InvalidInput(f"query must be text, not {type(op.query).__name__}")
     where, end = filters.where(op.filter), op.offset + op.limit
     if op.limit == 0:
         return []
     scopes = namespaces.under(store, op.namespace_prefix)
-    found: list[Found] = []
+    found: list[StoredItem] = []
     if op.query and not op.query.isspace():
         pairs, step = list(scopes.items()), limits.SCOPES_PER_REQUEST
         for start in range(0, len(pairs), step):
@@ -43,7 +43,7 @@ def search(store: amvl.Store, op: SearchOp) -> list[Found]:
 
 def _ranked(
     store: amvl.Store, scopes: dict[str, Namespace], op: SearchOp, where: Where
-) -> list[Found]:
+) -> list[StoredItem]:
     """The best of these scopes. Asks again, for more, while the exact filter leaves too few."""
     wanted = op.offset + op.limit
     k, learn, budget = min(wanted, limits.HITS), True, _budget(store, len(scopes))
@@ -71,7 +71,9 @@ def _budget(store: amvl.Store, scopes: int) -> int | None:
     return budget if budget <= _WIDEST_BUDGET else None
 
 
-def _listed(scope: amvl.Scope, namespace: Namespace, op: SearchOp, where: Where) -> Iterator[Found]:
+def _listed(
+    scope: amvl.Scope, namespace: Namespace, op: SearchOp, where: Where
+) -> Iterator[StoredItem]:
     """Starts with a small page, since most of many namespaces will give nothing."""
     cursor, size = None, 2
     while True:

@@ -10,7 +10,7 @@ import ijson  # type: ignore[import-untyped]
 
 from amvl import limits
 from amvl.importers import sources
-from amvl.importers.found import Json, Skip, Unreadable
+from amvl.importers.items import Json, Skip, Unreadable
 
 WRAPPERS = ("results", "memories", "conversations", "data", "items", "records", "notes", "entries")
 """Fields under which an object holds a list of records."""
@@ -27,7 +27,7 @@ _BAD_NUMBER = (ArithmeticError, ValueError, SystemError)
 _ESCAPE = re.compile(r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w))", re.IGNORECASE)
 
 
-def _mended(text: str) -> str:
+def _without_lone_surrogates(text: str) -> str:
     """Chat exports hold emoji cut in half, which the parser would refuse or garble."""
     return _ESCAPE.sub(lambda escape: r"\ufffd" if escape[1] else escape[0], text)
 
@@ -45,7 +45,7 @@ def are_lines(head: str) -> bool:
 def _line(place: str, line: str) -> Value | Skip:
     try:
         # Files that were joined have a byte-order mark at each seam.
-        return place, json.loads(_mended(line.lstrip("\ufeff")))
+        return place, json.loads(_without_lone_surrogates(line.lstrip("\ufeff")))
     except json.JSONDecodeError as error:
         return Skip(place, f"not valid JSON: {error.msg} (column {error.pos + 1})")
     except (ValueError, RecursionError):
@@ -129,7 +129,7 @@ class Document:
         parser = ijson.basic_parse_coro(events, multiple_values=True, allow_comments=True)
         while chunk := self._chunk():
             try:
-                parser.send(_mended(chunk).encode())
+                parser.send(_without_lone_surrogates(chunk).encode())
             except (ijson.JSONError, *_BAD_NUMBER) as error:
                 raise self._invalid(error, chunk) from None
             self._line += chunk.count("\n")

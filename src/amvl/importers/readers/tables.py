@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import TextIO
 
 from amvl import limits
-from amvl.importers import rows, sources
+from amvl.importers import sources
 from amvl.importers.fields import FIELDS, plain, text_names
-from amvl.importers.found import Found, Hints, LeftOut, Skip, Unreadable
+from amvl.importers.items import Hints, Item, LeftOut, Skip, Unreadable
+from amvl.importers.readers import rows
 
 _DELIMITERS = ",;\t|"
 _TITLE_LINES, _TITLE_CHARS = 20, 100_000
@@ -52,7 +53,7 @@ def layout(head: str, hints: Hints) -> Layout | None:
     return min(candidates, key=lambda each: each[0])[1] if candidates else None
 
 
-def read(text: TextIO, table: Layout, reader: rows.Rows) -> Iterator[Found]:
+def read(text: TextIO, table: Layout, reader: rows.Rows) -> Iterator[Item]:
     names = [name or f"column {number}" for number, name in enumerate(table.names, 1)]
     if twice := [name for name in names if names.count(name) > 1]:
         raise Unreadable(f"the header has two columns named {twice[0]!r}; rename one")

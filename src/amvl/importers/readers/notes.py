@@ -10,9 +10,9 @@ from pathlib import PurePosixPath
 from typing import TextIO
 
 from amvl.errors import InvalidInput
-from amvl.importers import moments, sources
+from amvl.importers import dates, sources
 from amvl.importers.fields import FIELDS, take
-from amvl.importers.found import Entry, Found, Hints, Json
+from amvl.importers.items import Entry, Hints, Item, Json
 
 _HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
 _RULE = re.compile(r"[-=*_]{3,}")
@@ -28,7 +28,7 @@ _PARAGRAPH_CHARS = 100_000
 """A file with no blank lines is cut at the next line's end."""
 
 
-def read(text: TextIO, name: str, hints: Hints) -> Iterator[Found]:
+def read(text: TextIO, name: str, hints: Hints) -> Iterator[Item]:
     lines = (line.rstrip() for line in sources.lines(text))
     top = list(islice(lines, _FRONT_LINES))
     fields, used = _front_matter(top)
@@ -43,7 +43,11 @@ def read(text: TextIO, name: str, hints: Hints) -> Iterator[Found]:
 
 
 def _front_matter(top: list[str]) -> tuple[Json, int]:
-    """Flat YAML only. Anything more stays in the text, where nothing of it is lost."""
+    """Lines of `name: value`, and lists. Anything more stays in the text, so none of it is lost.
+
+    A YAML parser would refuse `title: Re: tea`, and cut `title: Issue #5` short. It would also
+    change the ids of stored notes, which are made from these values.
+    """
     if top[:1] != ["---"] or "---" not in top[1:]:
         return {}, 0
     fields: Json = {}
@@ -71,7 +75,7 @@ def _date(fields: Json, name: str, hints: Hints) -> datetime | None:
         *_DAY.findall(PurePosixPath(name).name),
     ):
         with suppress(InvalidInput):
-            if at := moments.parse(written, hints.date_order):
+            if at := dates.parse(written, hints.date_order):
                 return at
     return None
 

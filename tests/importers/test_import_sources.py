@@ -8,7 +8,8 @@ from import_samples import START, chat, lines, node, save, texts, zipped
 
 import amvl
 from amvl import limits
-from amvl.importers import json_values, moments, running
+from amvl.importers import dates, pipeline
+from amvl.importers.readers import json_values
 
 both_back_ends = pytest.mark.parametrize("target", ["sqlite", "postgres"], indirect=True)
 
@@ -225,6 +226,12 @@ def test_a_note_with_only_front_matter(store, load):
     assert memory.metadata["tags"] == ["health", "due, soon"]
 
 
+@pytest.mark.parametrize("title", ["Re: tea", "Issue #5", "[[Tea]]", "@ann", "{{date}}", "007"])
+def test_front_matter_is_kept_as_it_was_typed(store, load, title):
+    load("a.md", f"---\ntitle: {title}\n---\nGreen.")
+    assert [(m.text, m.metadata["title"]) for m in memories(store)] == [("Green.", title)]
+
+
 def test_a_chat_export_within_a_folder_of_notes(store, tmp_path):
     save(tmp_path / "all", "tea.md", "Green.")
     save(tmp_path / "all", "export/conversations.json", [chat("c", "Hello")])
@@ -247,7 +254,7 @@ def test_row_numbers_do_not_collide_between_files(store, load):
 
 @both_back_ends
 def test_an_interrupted_import_is_finished_by_a_repeat(store, load, monkeypatch):
-    monkeypatch.setattr(running, "_BATCH_RECORDS", 2)
+    monkeypatch.setattr(pipeline, "_BATCH_RECORDS", 2)
     content = lines(*TURNS, {"no": "text"}, *TURNS)
 
     def interrupt(skip):
@@ -298,7 +305,7 @@ def test_csv_as_people_save_it(store, load, content, options):
     ],
 )
 def test_spellings_of_a_time(written):
-    assert moments.parse(written) == datetime(2024, 3, 25, 14, 30, tzinfo=UTC)
+    assert dates.parse(written) == datetime(2024, 3, 25, 14, 30, tzinfo=UTC)
 
 
 def test_each_skip_has_a_place_and_a_reason(store, load):

@@ -6,21 +6,21 @@ from typing import Any
 
 from amvl import capture
 from amvl.engine.admin import archive
-from amvl.importers import chats, graph, rows
 from amvl.importers.fields import FIELDS, take
-from amvl.importers.found import (
+from amvl.importers.items import (
     Deletions,
     Entry,
     Exported,
-    Found,
     Header,
+    Item,
     Json,
     LeftOut,
     Skip,
-    Unknown,
+    UnknownShape,
     Unreadable,
 )
-from amvl.importers.json_values import WRAPPERS, Value
+from amvl.importers.readers import chats, graph, rows
+from amvl.importers.readers.json_values import WRAPPERS, Value
 
 _BACKGROUND = LeftOut("messages of a client's own requests, such as for a title")
 
@@ -32,7 +32,7 @@ class Shapes:
         self._lines = 0
         self._wrapped: Counter[tuple[str, str]] = Counter()
 
-    def read(self, values: Iterable[Value | Skip]) -> Iterator[Found]:
+    def read(self, values: Iterable[Value | Skip]) -> Iterator[Item]:
         for value in values:
             if isinstance(value, Skip):
                 yield value
@@ -64,13 +64,13 @@ class Shapes:
                 f"and {self._lines:,} follow. To import those, correct the count"
             )
 
-    def _value(self, place: str, value: Any, shared: Json) -> Iterator[Found]:
+    def _value(self, place: str, value: Any, shared: Json) -> Iterator[Item]:
         if isinstance(value, str):
             yield Entry(place, {"text": value.strip()}, user=shared.get("user"))
         elif isinstance(value, list):
             yield from self._messages(place, value, shared)
         elif not isinstance(value, dict):
-            yield Unknown(place, "it is neither an object nor text")
+            yield UnknownShape(place, "it is neither an object nor text")
         elif self._header or {"seat", "valued_at"} <= value.keys():
             yield Exported(place, value, self._header)
         elif "chat_messages" in value:
@@ -88,13 +88,13 @@ class Shapes:
         else:
             yield self._rows.read(place, value, shared)
 
-    def _conversation(self, place: str, record: Json, shared: Json) -> Iterator[Found]:
+    def _conversation(self, place: str, record: Json, shared: Json) -> Iterator[Item]:
         names = FIELDS | {"conversation": (*FIELDS["conversation"], "id")}
         own = {field: take(record, names[field]) for field in ("user", "conversation", "at")}
         given = {field: value for field, value in own.items() if value is not None}
         return self._messages(place, record["messages"], shared | given)
 
-    def _messages(self, place: str, messages: list[Any], shared: Json) -> Iterator[Found]:
+    def _messages(self, place: str, messages: list[Any], shared: Json) -> Iterator[Item]:
         is_background = capture.is_background([m for m in messages if isinstance(m, dict)])
         for number, message in enumerate(messages, 1):
             inner = f"{place}, message {number}"
@@ -103,9 +103,9 @@ class Shapes:
                 found = self._rows.read(inner, message, shared, chat=place)
                 yield _BACKGROUND if is_background else found
             else:
-                yield Unknown(inner, "it is not an object")
+                yield UnknownShape(inner, "it is not an object")
 
-    def _unwrap(self, place: str, wrapper: Json, shared: Json) -> Iterator[Found]:
+    def _unwrap(self, place: str, wrapper: Json, shared: Json) -> Iterator[Item]:
         if (user := take(dict(wrapper), FIELDS["user"])) is not None:
             shared = shared | {"user": user}
         for name, items in wrapper.items():
@@ -113,7 +113,7 @@ class Shapes:
                 continue
             if name not in (*WRAPPERS, *graph.LISTS):
                 if items:
-                    yield Unknown(f"{place}, {name}", "it is not a known list of records")
+                    yield UnknownShape(f"{place}, {name}", "it is not a known list of records")
                 continue
             for item in items:
                 self._wrapped[place, name] += 1

@@ -1,4 +1,4 @@
-"""What readers find in a file, what they are told, and what an import reports."""
+"""The items that readers yield, the hints that they take, and the report of an import."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -70,7 +70,7 @@ class Skip:
     reason: str
 
 
-class Unknown(Skip):
+class UnknownShape(Skip):
     """A record of no known shape. A file with nothing else is refused."""
 
 
@@ -83,7 +83,7 @@ class LeftOut:
 
 
 Record = Entry | Exported | Deletions | Skip
-Found = Record | Header | LeftOut
+Item = Record | Header | LeftOut
 
 
 @dataclass(slots=True)

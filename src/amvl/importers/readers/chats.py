@@ -7,8 +7,8 @@ from typing import Any
 
 from amvl import capture
 from amvl.errors import InvalidInput
-from amvl.importers import moments
-from amvl.importers.found import Entry, Found, Json, LeftOut, Skip
+from amvl.importers import dates
+from amvl.importers.items import Entry, Item, Json, LeftOut, Skip
 
 SPOKEN_ROLES = ("user", "assistant")
 NOT_SPOKEN = LeftOut("system, tool and reasoning messages")
@@ -62,7 +62,7 @@ class _Conversation:
         self._name = id or " ".join(str(part) for part in (title, started) if part) or place
         self._metadata = {"title": capture.redact(str(title))} if title else {}
 
-    def turn(self, id: object, role: object, text: str, at: object) -> Found:
+    def turn(self, id: object, role: object, text: str, at: object) -> Item:
         """One with no time takes that of the turn before."""
         if not (speaker := _SPEAKERS.get(str(role))):
             return NOT_SPOKEN
@@ -70,7 +70,7 @@ class _Conversation:
             return NO_TEXT
         place = f"{self._place}, message {id}"
         try:
-            moment = moments.parse(at or self._at)
+            moment = dates.parse(at or self._at)
         except InvalidInput as error:
             return Skip(place, str(error))
         self._at = at or self._at
@@ -80,7 +80,7 @@ class _Conversation:
         return Entry(place, arguments, json.dumps(["turn", self._name, id]))
 
 
-def chatgpt(place: str, record: Json) -> Iterator[Found]:
+def chatgpt(place: str, record: Json) -> Iterator[Item]:
     if not (nodes := object_of(record.get("mapping"))):
         yield Skip(place, "the conversation has no mapping of messages")
         return
@@ -114,7 +114,7 @@ def _last_leaf(parents: Mapping[str, Any]) -> str | None:
     return next((id for id in reversed(list(parents)) if id not in inner), None)
 
 
-def claude(place: str, record: Json) -> Iterator[Found]:
+def claude(place: str, record: Json) -> Iterator[Item]:
     """The export does not say which branch was last shown, so every message is kept."""
     if not isinstance(messages := record["chat_messages"], list):
         yield Skip(place, "the conversation has no list of chat_messages")

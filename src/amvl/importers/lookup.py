@@ -1,4 +1,4 @@
-"""What a scope already holds of the records that are coming in."""
+"""Finds memories that an earlier import stored."""
 
 from collections.abc import Iterable, Iterator
 
@@ -8,7 +8,7 @@ from amvl.scope import Scope
 _VALUES_AT_ONCE = 1000
 
 
-def having(scope: Scope, field: str, values: Iterable[str]) -> Iterator[Memory]:
+def by_metadata(scope: Scope, field: str, values: Iterable[str]) -> Iterator[Memory]:
     """Memories in any state whose metadata has one of these values."""
     wanted = sorted(set(values))
     for start in range(0, len(wanted), _VALUES_AT_ONCE):

@@ -11,9 +11,9 @@ from amvl._util import times
 from amvl.engine.admin.bulk_load import Loader
 from amvl.engine.write.drafts import Draft
 from amvl.errors import InvalidInput
-from amvl.importers import held, moments
+from amvl.importers import dates, lookup
 from amvl.importers.fields import take
-from amvl.importers.found import DateOrder, Json, Unreadable
+from amvl.importers.items import DateOrder, Json, Unreadable
 from amvl.scope import Scope
 
 _ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -42,7 +42,7 @@ def _escaped(id: str) -> str:
 
 
 def updated(metadata: Json, order: DateOrder | None) -> datetime | None:
-    return moments.parse(take(dict(metadata), ("updatedat",)), order)
+    return dates.parse(take(dict(metadata), ("updatedat",)), order)
 
 
 def date_versions(
@@ -56,7 +56,9 @@ def date_versions(
     versions = [draft for draft in stored if draft.key and draft.key.startswith(_KEY)]
     latest = {draft.id: draft for draft in sorted(versions, key=lambda draft: draft.at or 0)}
     moved = {}
-    found = held.having(scope, "id", (str(draft.key).removeprefix(_KEY) for draft in versions))
+    found = lookup.by_metadata(
+        scope, "id", (str(draft.key).removeprefix(_KEY) for draft in versions)
+    )
     for memory in (each for each in found if each.key == key(each.metadata["id"])):
         at = memory.at
         with suppress(InvalidInput, Unreadable):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from amvl.importers.found import Entry, Found, Json, LeftOut, Skip
+from amvl.importers.items import Entry, Item, Json, LeftOut, Skip
 
 LISTS = ("entities", "relations")
 """As `read_graph` returns it."""
@@ -18,7 +18,7 @@ def _words(name: str) -> str:
     return name.replace("_", " ")
 
 
-def read(place: str, record: Json) -> Iterator[Found]:
+def read(place: str, record: Json) -> Iterator[Item]:
     if record.get("type") == "_aim":
         yield LeftOut("file markers")
     elif record.get("type") == "relation" or "relationType" in record:
@@ -27,7 +27,7 @@ def read(place: str, record: Json) -> Iterator[Found]:
         yield from _entity(place, record)
 
 
-def _relation(place: str, record: Json) -> Found:
+def _relation(place: str, record: Json) -> Item:
     parts = [record.get(name) for name in ("from", "relationType", "to")]
     if not all(isinstance(part, str) and part for part in parts):
         return Skip(place, "a relation needs from, relationType and to")
@@ -35,7 +35,7 @@ def _relation(place: str, record: Json) -> Found:
     return Entry(place, {"text": _words(" ".join(map(str, parts))), "metadata": metadata})
 
 
-def _entity(place: str, record: Json) -> Iterator[Found]:
+def _entity(place: str, record: Json) -> Iterator[Item]:
     name, kind = record.get("name"), record.get("entityType")
     observations = record.get("observations") or []
     if not (isinstance(name, str) and name and isinstance(observations, list)):

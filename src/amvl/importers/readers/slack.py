@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 from amvl.engine.write.drafts import Draft
 from amvl.errors import InvalidInput
-from amvl.importers import chats, held, moments
-from amvl.importers.found import Entry, Found, Json, LeftOut, Skip
+from amvl.importers import dates, lookup
+from amvl.importers.items import Entry, Item, Json, LeftOut, Skip
+from amvl.importers.readers import chats
 from amvl.scope import Scope
 
 DAY_FILE = re.compile(r"\d{4}-\d\d-\d\d\.json")
@@ -38,11 +39,11 @@ class Reader:
     def __init__(self) -> None:
         self._names: dict[str, str] = {}
 
-    def read(self, place: str, record: Json, channel: str) -> Found:
+    def read(self, place: str, record: Json, channel: str) -> Item:
         if record.get("subtype") not in _SAID:
             return _NOTICES
         try:
-            at = moments.parse(ts := str(record["ts"]))
+            at = dates.parse(ts := str(record["ts"]))
         except InvalidInput as error:
             return Skip(place, str(error))
         member = str(record.get("user") or record.get("bot_id") or "")
@@ -81,10 +82,10 @@ def _name(record: Json) -> str | None:
     return next(filter(None, map(str.strip, given)), None)
 
 
-def unheld(scope: Scope, batch: Sequence[Draft]) -> list[Draft]:
+def not_yet_stored(scope: Scope, batch: Sequence[Draft]) -> list[Draft]:
     """Without the messages that the scope holds as plain records, which have other ids."""
     stamps = [_stamp(draft) for draft in batch]
-    found = held.having(scope, "ts", filter(None, stamps))
+    found = lookup.by_metadata(scope, "ts", filter(None, stamps))
     taken = {memory.metadata["ts"] for memory in found if "member" not in memory.metadata}
     return [draft for draft, stamp in zip(batch, stamps, strict=True) if stamp not in taken]
 

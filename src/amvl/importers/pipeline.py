@@ -13,24 +13,25 @@ from amvl.engine.admin import archive
 from amvl.engine.admin.bulk_load import Checked, Loaded, Loader
 from amvl.engine.write import drafts
 from amvl.errors import Error, InvalidInput
-from amvl.importers import formats, mem0, slack, sources
-from amvl.importers.found import (
+from amvl.importers import formats, sources
+from amvl.importers.items import (
     KNOWN_SHAPES,
     DateOrder,
     Deletions,
     Entry,
     Exported,
-    Found,
     Header,
     Hints,
     ImportReport,
+    Item,
     Json,
     LeftOut,
     Record,
     Skip,
-    Unknown,
+    UnknownShape,
     UserIs,
 )
+from amvl.importers.readers import mem0, slack
 from amvl.records import DEFAULT_SCOPE
 from amvl.store import Store, loader
 
@@ -114,7 +115,7 @@ class Import:
             raise type(error)(f"{str(error).rstrip('.')}. {kept}") from error
         return report
 
-    def _batches(self, everything: Iterable[Found]) -> Iterator[list[Record]]:
+    def _batches(self, everything: Iterable[Item]) -> Iterator[list[Record]]:
         batch: list[Record] = []
         chars, is_known, left_out = 0, False, self._report.left_out
         for found in everything:
@@ -126,7 +127,7 @@ class Import:
             else:
                 batch.append(found)
                 chars += _size(found)
-                is_known = is_known or not isinstance(found, Unknown)
+                is_known = is_known or not isinstance(found, UnknownShape)
             if len(batch) >= _BATCH_RECORDS or chars >= _BATCH_CHARS:
                 if not is_known:
                     break
@@ -168,7 +169,7 @@ class Import:
         scope = self._opened.scope(name)
         fresh = [each for each in checked if isinstance(each, drafts.Draft)]
         exported = [each for each in checked if not isinstance(each, drafts.Draft)]
-        batch: list[Checked] = [*slack.unheld(scope, fresh), *exported]
+        batch: list[Checked] = [*slack.not_yet_stored(scope, fresh), *exported]
         loaded = self._loader.store(name, batch, restore_deleted=self._restore_deleted)
         mem0.date_versions(self._loader, scope, fresh, hints.date_order)
         return loaded

@@ -8,9 +8,10 @@ from hashlib import blake2b
 from typing import Any
 
 from amvl.errors import InvalidInput
-from amvl.importers import chats, mem0, moments, slack, talk
+from amvl.importers import dates
 from amvl.importers.fields import FIELDS, plain, take, text_names
-from amvl.importers.found import Entry, Found, Hints, Json, Skip, Unknown, Unreadable
+from amvl.importers.items import Entry, Hints, Item, Json, Skip, UnknownShape, Unreadable
+from amvl.importers.readers import chat_logs, chats, mem0, slack
 from amvl.importers.sources import Source
 
 _UNSPOKEN_ROLES = ("system", "tool", "function")
@@ -24,7 +25,7 @@ class Rows:
 
     def __init__(self, hints: Hints, source: Source, members: slack.Reader) -> None:
         self._hints, self._file, self._folder = hints, source.name, source.folder
-        self._slack, self._users = members, talk.Users(hints.user_is)
+        self._slack, self._users = members, chat_logs.Users(hints.user_is)
         self._texts = text_names(hints)
         self._trails: dict[str, str] = {}
         self._openings: dict[str, str] = {}
@@ -34,7 +35,7 @@ class Rows:
         spelled = {plain(name): name for name in reversed(record)}
         return next((spelled[name] for name in self._texts if name in spelled), None)
 
-    def read(self, place: str, record: Json, shared: Json | None = None, chat: str = "") -> Found:
+    def read(self, place: str, record: Json, shared: Json | None = None, chat: str = "") -> Item:
         """`shared` has what the enclosing object gives its records, and `chat` is its place."""
         if self._hints.text_field is None and slack.is_message(record):
             return self._slack.read(place, record, self._folder)
@@ -48,13 +49,13 @@ class Rows:
         ):
             return chats.NOT_SPOKEN
         if (name := self.text_field(record)) is None:
-            return Unknown(place, f"it has no text field, only: {', '.join(record)[:200]}")
+            return UnknownShape(place, f"it has no text field, only: {', '.join(record)[:200]}")
         rest = dict(record)
         body = rest.pop(name)
         if not (text := str(body) if type(body) in (int, float) else chats.spoken(body)):
             if role and isinstance(body, list):
                 return chats.NO_TEXT
-            kind = Unknown if isinstance(body, dict | bool) else Skip
+            kind = UnknownShape if isinstance(body, dict | bool) else Skip
             return kind(place, f"{name} holds no text")
         try:
             arguments = self._arguments(rest, shared or {}) | {"text": text}
@@ -68,8 +69,8 @@ class Rows:
             return Skip(place, str(error))
         except Unreadable as error:
             raise Unreadable(f"{place}: {error}") from None
-        if role in chats.SPOKEN_ROLES or talk.is_message(record, name):
-            if (said := talk.captured(entry.arguments, role)) is None:
+        if role in chats.SPOKEN_ROLES or chat_logs.is_message(record, name):
+            if (said := chat_logs.captured(entry.arguments, role)) is None:
                 return chats.NO_TEXT
             entry.arguments = said
         return entry
@@ -109,7 +110,7 @@ class Rows:
             arguments["speaker"], entry.user = entry.user, None
         if arguments["at"] is None:
             written = take(dict(arguments["metadata"]), ("ts",))
-            arguments["at"] = moments.parse(written, self._hints.date_order)
+            arguments["at"] = dates.parse(written, self._hints.date_order)
 
     def _arguments(self, rest: Json, shared: Json) -> Json:
         last_day = take(dict(rest), ("expiresat",)) is None
@@ -119,8 +120,8 @@ class Rows:
             clocks = [n for n in rest if plain(n) == "time" and _CLOCK.match(str(rest[n]).strip())]
             if clocks:
                 found["at"] += f" {rest.pop(clocks[0])}"
-        found["at"] = moments.parse(found["at"], self._hints.date_order)
-        read_expiry = moments.end_of if last_day else moments.parse  # As mem0's expiration_date.
+        found["at"] = dates.parse(found["at"], self._hints.date_order)
+        read_expiry = dates.end_of if last_day else dates.parse  # As mem0's expiration_date.
         found["expires_at"] = read_expiry(found["expires_at"], self._hints.date_order)
         found["pinned"] = _FLAGS.get(str(found["pinned"]).lower(), found["pinned"])
         if isinstance(number := found["importance"], str):

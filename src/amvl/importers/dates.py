@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 
 from amvl.errors import InvalidInput
-from amvl.importers.found import DateOrder, Unreadable
+from amvl.importers.items import DateOrder, Unreadable
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _EARLIEST_UNIX = 1e8

@@ -1,8 +1,8 @@
 """Flat records that are messages of a chat, and what a field named `user` means in them."""
 
-from amvl.importers import chats
 from amvl.importers.fields import FIELDS, plain, take
-from amvl.importers.found import Json, Unreadable, UserIs
+from amvl.importers.items import Json, Unreadable, UserIs
+from amvl.importers.readers import chats
 
 _TEXTS = ("text", "content", "message", "body")
 _ROOMS = ("channel", "channelid", "channelname", "room", "roomid", "thread")

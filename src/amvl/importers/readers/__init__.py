@@ -1,0 +1,1 @@
+"""One reader for each format. `formats` or `json_shapes` chooses among them."""
