@@ -345,7 +345,9 @@ def test_a_folder_of_notes(store, tmp_path):
         ("Rain.", 6),
         ("Then sun.", 6),
     ]
-    assert memories(store)[0].metadata == {"date": "2024-03-25", "tags": ["tea"], "file": "tea.md"}
+    metadata = memories(store)[0].metadata
+    assert len(metadata.pop("file_ids")) == 1
+    assert metadata == {"date": "2024-03-25", "tags": ["tea"], "file": "tea.md"}
     assert [(skip.place, "--encoding" in skip.reason) for skip in report.skips] == [
         ("old.txt", True)
     ]

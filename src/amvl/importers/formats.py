@@ -10,10 +10,12 @@ from amvl.errors import InvalidInput
 from amvl.importers import sources
 from amvl.importers.items import (
     KNOWN_SHAPES,
+    Deletions,
+    Entry,
+    Exported,
     Hints,
     Item,
     LeftOut,
-    Record,
     Skip,
     Unreadable,
 )
@@ -35,7 +37,9 @@ def read(listing: sources.Listing, hints: Hints, progress: Callable[[int], None]
         done = 0
         try:
             for found, position in _positioned(source, hints, Rows(hints, source, members)):
-                if len(listing.sources) > 1 and isinstance(found, Record):
+                if len(listing.sources) > 1 and isinstance(
+                    found, Entry | Exported | Deletions | Skip
+                ):
                     found = replace(found, place=f"{source.name}, {found.place}")
                 if step := max(0, position - done):
                     progress(step)
@@ -60,7 +64,7 @@ def _reader(text: TextIO, source: sources.Source, hints: Hints, rows: Rows) -> I
     if head.count("\0") > len(head) // 10:  # As UTF-16 with no mark does.
         raise Unreadable(f"it holds NUL characters. {sources.NOT_TEXT}")
     if source.is_note:
-        return notes.read(text, source.name, hints)
+        return notes.read(text, source, hints)
     if not head.strip():
         raise Unreadable("it is empty")
     suffix = PurePosixPath(source.name).suffix.lower()
@@ -75,7 +79,7 @@ def _reader(text: TextIO, source: sources.Source, hints: Hints, rows: Rows) -> I
     if table and (suffix in _TABLE_SUFFIXES or hints.text_field or _is_table(table, suffix)):
         return tables.read(text, table, rows)
     if is_prose and not hints.text_field:
-        return notes.read(text, source.name, hints)
+        return notes.read(text, source, hints)
     first = head.lstrip().partition("\n")[0][:200]
     if suffix in _TABLE_SUFFIXES:
         raise Unreadable(f"no header names a text column; it begins {first!r}. {KNOWN_SHAPES}")

@@ -1,6 +1,7 @@
 """The items that readers yield, the hints that they take, and the report of an import."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 Json = dict[str, Any]
@@ -28,6 +29,17 @@ class Hints:
     user_is: UserIs | None = None
 
 
+@dataclass(slots=True, eq=False)
+class Note:
+    """A file of prose. As an item, it follows its last paragraph."""
+
+    name: str
+    """Its path within the folder that is imported."""
+    path: Path
+    stable_fields: list[tuple[str, Any]]
+    """The front matter that is part of each paragraph's id."""
+
+
 @dataclass(slots=True)
 class Entry:
     place: str
@@ -37,6 +49,7 @@ class Entry:
     user: object = None
     scope: str | None = None
     """Where it belongs if it has no user."""
+    note: Note | None = None
 
 
 @dataclass(slots=True)
@@ -82,7 +95,7 @@ class LeftOut:
     count: int = 1
 
 
-Record = Entry | Exported | Deletions | Skip
+Record = Entry | Exported | Deletions | Note | Skip
 Item = Record | Header | LeftOut
 
 
@@ -101,3 +114,5 @@ class ImportReport:
     dry_run: bool = False
     deleted: int = 0
     """Left out, because they were imported before and then deleted."""
+    outdated: int = 0
+    """Paragraphs that expired, because their note no longer has them."""

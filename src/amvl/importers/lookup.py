@@ -13,4 +13,4 @@ def by_metadata(scope: Scope, field: str, values: Iterable[str]) -> Iterator[Mem
     wanted = sorted(set(values))
     for start in range(0, len(wanted), _VALUES_AT_ONCE):
         where = {field: {"$in": wanted[start : start + _VALUES_AT_ONCE]}}
-        yield from list(scope.list(where=where, state=None))  # Whole, as the caller may edit them.
+        yield from scope.list(where=where, state=None)

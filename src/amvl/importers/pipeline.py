@@ -26,11 +26,13 @@ from amvl.importers.items import (
     Item,
     Json,
     LeftOut,
+    Note,
     Record,
     Skip,
     UnknownShape,
     UserIs,
 )
+from amvl.importers.note_sync import NoteSync
 from amvl.importers.readers import mem0, slack
 from amvl.records import DEFAULT_SCOPE
 from amvl.store import Store, loader
@@ -95,6 +97,7 @@ class Import:
         self._scope = None if scope is None else validation.name("the scope's name", scope)
         self._loader: Loader | None = None
         self._opened: Store | None = None
+        self._notes: NoteSync | None = None
         self._header: Json = {}
         self._report = ImportReport(dry_run=dry_run)
 
@@ -141,12 +144,16 @@ class Import:
 
     def _store(self, batch: list[Record], hints: Hints) -> None:
         report = self._report
-        memories = [found for found in batch if not isinstance(found, Deletions)]
+        memories = [found for found in batch if not isinstance(found, Deletions | Note)]
+        notes = [found for found in batch if isinstance(found, Note)]
         if self._loader is None and not report.dry_run:
             is_sound = (not isinstance(self._checked(found), Skip) for found in memories)
-            if self._header or any(is_sound):
+            if self._header or notes or any(is_sound):
                 self._opened = self._open_store(self._header)
                 self._loader = loader(self._opened)
+                self._notes = NoteSync(self._opened.scope(self._scope or DEFAULT_SCOPE))
+        if self._notes is not None:
+            self._notes.identify(batch)
         by_scope: dict[str, list[Checked]] = defaultdict(list)
         for result in map(self._checked, memories):
             if isinstance(result, Skip):
@@ -159,6 +166,8 @@ class Import:
             report.deleted += deleted
             report.already_there += len(checked) - new - deleted
             report.scopes[scope] = report.scopes.get(scope, 0) + len(checked)
+        if self._notes is not None:
+            report.outdated += sum(map(self._notes.finish, notes))
         for found in batch:
             if isinstance(found, Deletions):
                 self._keep_deleted(found)
@@ -220,7 +229,7 @@ class Import:
 def _size(found: Record) -> int:
     if isinstance(found, Deletions):
         return len(str(found.digests))
-    if isinstance(found, Skip):
+    if isinstance(found, Skip | Note):
         return 0
     return len(str(found.arguments if isinstance(found, Entry) else found.record))
 

@@ -34,6 +34,8 @@ class Source:
     name: str
     size: int
     open: Callable[[], IO[bytes]]
+    path: Path
+    """Where it really is, however its folder was named."""
     is_note: bool = False
     """A note in a folder. If it cannot be read, it is skipped and the import goes on."""
     folder: str = ""
@@ -71,7 +73,8 @@ def _cause(error: Exception) -> str:
 
 def _source(path: Path, name: str, *, is_note: bool = False) -> Source:
     folder = path.resolve().parent.name
-    return Source(name, path.stat().st_size, lambda: path.open("rb"), is_note, folder)
+    real = path.parent.resolve() / path.name
+    return Source(name, path.stat().st_size, lambda: path.open("rb"), real, is_note, folder)
 
 
 def _file(path: Path) -> Listing | None:
@@ -144,7 +147,10 @@ def _members(path: Path, archive: zipfile.ZipFile) -> Listing:
             f"{most:,}. If you trust it, unpack it and import the folder"
         )
     chosen.sort(key=lambda member: member.filename)
-    sources = [Source(m.filename, m.file_size, partial(archive.open, m)) for m in chosen]
+    real = path.resolve()
+    sources = [
+        Source(m.filename, m.file_size, partial(archive.open, m), real / m.filename) for m in chosen
+    ]
     return Listing(sources, len(files) - len(chosen))
 
 

@@ -112,6 +112,8 @@ def _summarise(report: "ImportReport") -> None:
             f"Left out, as deleted since an earlier import: {report.deleted:,}. "
             "--restore-deleted brings them back."
         )
+    if report.outdated:
+        output.say(f"Expired, as no longer in their notes: {report.outdated:,}.")
     if report.skipped:
         output.say(f"Skipped {output.counted(report.skipped, 'record', 'records')}.")
     for kind, count in report.left_out.items():

@@ -59,7 +59,7 @@ def date_versions(
     found = lookup.by_metadata(
         scope, "id", (str(draft.key).removeprefix(_KEY) for draft in versions)
     )
-    for memory in (each for each in found if each.key == key(each.metadata["id"])):
+    for memory in [each for each in found if each.key == key(each.metadata["id"])]:
         at = memory.at
         with suppress(InvalidInput, Unreadable):
             at = max(at, updated(memory.metadata, order) or at)

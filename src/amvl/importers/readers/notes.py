@@ -1,6 +1,5 @@
 """Markdown and text. Each paragraph is a memory, which begins with its heading."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -12,7 +11,7 @@ from typing import TextIO
 from amvl.errors import InvalidInput
 from amvl.importers import dates, sources
 from amvl.importers.fields import FIELDS, take
-from amvl.importers.items import Entry, Hints, Item, Json
+from amvl.importers.items import Entry, Hints, Item, Json, Note
 
 _HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
 _RULE = re.compile(r"[-=*_]{3,}")
@@ -28,18 +27,21 @@ _PARAGRAPH_CHARS = 100_000
 """A file with no blank lines is cut at the next line's end."""
 
 
-def read(text: TextIO, name: str, hints: Hints) -> Iterator[Item]:
+def read(text: TextIO, source: sources.Source, hints: Hints) -> Iterator[Item]:
+    name = source.name
     lines = (line.rstrip() for line in sources.lines(text))
     top = list(islice(lines, _FRONT_LINES))
     fields, used = _front_matter(top)
     at = _date(fields, name, hints)
-    steady = sorted(field for field in fields.items() if not _CHANGING.search(field[0]))
+    stable = sorted(field for field in fields.items() if not _CHANGING.search(field[0]))
+    note = Note(name, source.path, stable)
     numbered = enumerate(chain(top[used:], lines), used + 1)
     paragraphs = _under_headings(_blocks(numbered))
     bare = [(1, "\n".join([PurePosixPath(name).stem, *top[1 : used - 1]]))] if fields else []
     for number, paragraph in chain([*islice(paragraphs, 1)] or bare, paragraphs):
         arguments = {"text": paragraph, "at": at, "metadata": fields | {"file": name}}
-        yield Entry(f"line {number}", arguments, json.dumps([name, steady, paragraph]))
+        yield Entry(f"line {number}", arguments, note=note)
+    yield note
 
 
 def _front_matter(top: list[str]) -> tuple[Json, int]:
