@@ -1,4 +1,5 @@
 import asyncio
+import random
 import subprocess
 import sys
 import threading
@@ -220,3 +221,13 @@ def test_a_dotted_name_in_a_filter_is_a_field_or_a_path(kv, filter, found, query
     }
     kv.batch(PutOp(NS, key, value | {"text": "tea"}) for key, value in values.items())
     assert sorted(keys(kv.search(NS, query=query, filter=filter))) == found
+
+
+def test_pages_of_a_query_hold_each_item_once(kv):
+    words = random.Random(1)
+    texts = (" ".join(f"w{words.randrange(40)}" for _ in range(6)) for _ in range(1500))
+    kv.batch(PutOp(NS, str(n), {"text": text}) for n, text in enumerate(texts))
+    pages = [kv.search(NS, query="w1 w2 w3", limit=10, offset=at) for at in range(0, 300, 10)]
+    assert len({item.key for page in pages for item in page}) == 300
+    rest = kv.search(NS, query="w1 w2 w3", limit=2000, offset=300)
+    assert sorted(int(item.key) for page in (*pages, rest) for item in page) == [*range(1500)]

@@ -32,6 +32,10 @@ class StoredItem(NamedTuple):
     memory: amvl.Memory
     item: SearchItem
 
+    @property
+    def name(self) -> tuple[Namespace, str]:
+        return self.item.namespace, self.item.key
+
 
 def memory_key(key: str) -> str:
     """The key itself if amvl can store it, and otherwise its digest."""

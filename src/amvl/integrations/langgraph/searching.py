@@ -20,6 +20,7 @@ _WIDEST_BUDGET = 2**24
 
 
 def search(store: amvl.Store, op: SearchOp) -> list[StoredItem]:
+    """The results up to the end of the page that `op` asks for."""
     if not isinstance(op.query, str | None):
         raise amvl.InvalidInput(f"query must be text, not {type(op.query).__name__}")
     where, end = filters.where(op.filter), op.offset + op.limit
@@ -35,10 +36,10 @@ def search(store: amvl.Store, op: SearchOp) -> list[StoredItem]:
     if len(found) < end:
         lists = [_listed(store.scope(name), ns, op, where) for name, ns in scopes.items()]
         latest = heapq.merge(*lists, key=lambda each: each.memory.at, reverse=True)
-        names = {(each.item.namespace, each.item.key) for each in found}
-        rest = (each for each in latest if (each.item.namespace, each.item.key) not in names)
+        names = {each.name for each in found}
+        rest = (each for each in latest if each.name not in names)
         found += islice(rest, end - len(found))
-    return found[op.offset : end]
+    return found[:end]
 
 
 def _ranked(

@@ -23,6 +23,7 @@ from langgraph.store.base import (
 import amvl
 from amvl.integrations.langgraph import expiry, items, namespaces, searching, writing
 from amvl.integrations.langgraph.embeddings import LangChainEmbedder
+from amvl.integrations.langgraph.paging import Pager
 
 
 class AmvlStore(BaseStore):
@@ -44,6 +45,7 @@ class AmvlStore(BaseStore):
         self.ttl_config = ttl
         embedder = LangChainEmbedder(self.index_config) if self.index_config.get("embed") else None
         self._owned = ExitStack()
+        self._pager = Pager()
         if not isinstance(target, amvl.Store):
             target = self._owned.enter_context(amvl.open(target, embedder=embedder))
         elif embedder is not None:
@@ -110,7 +112,7 @@ class AmvlStore(BaseStore):
         return Item(**{name: getattr(found.item, name) for name in Item.__slots__})
 
     def _search(self, op: SearchOp) -> list[SearchItem]:
-        found = searching.search(self.store, op)
+        found = self._pager.page(op, searching.search(self.store, op))
         if op.refresh_ttl:
             expiry.refresh(self.store, (each.memory for each in found))
         return [each.item for each in found]
