@@ -231,3 +231,20 @@ def test_pages_of_a_query_hold_each_item_once(kv):
     assert len({item.key for page in pages for item in page}) == 300
     rest = kv.search(NS, query="w1 w2 w3", limit=2000, offset=300)
     assert sorted(int(item.key) for page in (*pages, rest) for item in page) == [*range(1500)]
+
+
+@pytest.mark.parametrize("text", ["green tea", " ".join(f"Tea w{n}." for n in range(900))], ids=len)
+def test_another_embedding_function_is_refused(target, text):
+    def first(texts):
+        return WordEmbedder().embed(texts).tolist()
+
+    def failing(texts):
+        raise ConnectionError
+
+    with AmvlStore(target, index={"embed": first, "dims": 64}) as kv:
+        kv.put(NS, "k", {"text": text})
+    with pytest.raises(amvl.EmbedderMismatch, match="function that made them"):
+        AmvlStore(target, index={"embed": lambda ts: [v[::-1] for v in first(ts)], "dims": 64})
+    for embed in (first, failing):
+        with AmvlStore(target, index={"embed": embed, "dims": 64}) as kv:
+            assert kv.get(NS, "k").value == {"text": text}

@@ -47,7 +47,11 @@ class AmvlStore(BaseStore):
         self._owned = ExitStack()
         self._pager = Pager()
         if not isinstance(target, amvl.Store):
-            target = self._owned.enter_context(amvl.open(target, embedder=embedder))
+            with ExitStack() as opening:
+                target = opening.enter_context(amvl.open(target, embedder=embedder))
+                if embedder is not None:
+                    embedder.check_against(target)
+                self._owned = opening.pop_all()
         elif embedder is not None:
             raise amvl.InvalidInput(
                 "an open store has its own embedder; give a path, or no 'embed'"
