@@ -1,15 +1,19 @@
+from functools import partial
+
 import pytest
 from upstream import Upstream
 
-from amvl.engine.maintenance.worker import Worker
-
 
 @pytest.fixture(autouse=True)
-def _jobs_only_in_maintain(request, monkeypatch):
+def _no_llm_from_the_environment(monkeypatch):
     for name in ("URL", "MODEL", "KEY"):
         monkeypatch.delenv(f"AMVL_LLM_{name}", raising=False)
-    if "background" not in request.fixturenames:
-        monkeypatch.setattr(Worker, "_start_jobs", lambda _: None)
+
+
+@pytest.fixture
+def open_store(open_store, request):
+    """Jobs run only in `maintain`, unless the test asks for `background`."""
+    return partial(open_store, background="background" in request.fixturenames)
 
 
 @pytest.fixture
