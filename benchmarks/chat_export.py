@@ -5,15 +5,16 @@ python benchmarks/chat_export.py --megabytes 500 --filler filler.txt.xz
 
 import argparse
 import json
-import lzma
 import random
 import resource
 import subprocess
 import sys
 import tempfile
-import time
 import uuid
+from functools import partial
 from pathlib import Path
+
+from amvl.bench import datasets, timing
 
 _REPLY = {
     "finish_details": {"type": "stop", "stop_tokens": [200002]},
@@ -66,8 +67,7 @@ def conversation(rng: random.Random, lines: list[str], at: float) -> dict:
 
 
 def write(path: Path, size: int, filler: Path) -> None:
-    with (lzma.open if filler.suffix == ".xz" else open)(filler, "rt", encoding="utf-8") as file:
-        lines = [line.strip() for line in file if line.strip()]
+    lines = [line.strip() for line in datasets.lines(filler)]
     rng, at, before = random.Random(0), 1.67e9, b"["
     with path.open("wb") as out:
         while out.tell() < size:
@@ -86,14 +86,13 @@ def main() -> None:
         export, store = Path(folder, "conversations.json"), Path(folder, "store.db")
         write(export, int(given.megabytes * 1e6), given.filler)
         command = [sys.executable, "-m", "amvl", "import", export, "--store", store]
-        start = time.perf_counter()
-        printed = subprocess.check_output([*command, "--no-embed", "--embedder", "fast", "--json"])
-        seconds = time.perf_counter() - start
+        command += ["--no-embed", "--embedder", "fast", "--json"]
+        printed, ms = timing.timed(partial(subprocess.check_output, command))
         peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
         peak *= 1 if sys.platform == "darwin" else 1024
         print(
             f"{export.stat().st_size / 1e6:.0f} MB, {json.loads(printed)['imported']:,} messages: "
-            f"{seconds:.1f} s, peak RSS {peak / 1e6:.0f} MB, "
+            f"{ms / 1000:.1f} s, peak RSS {peak / 1e6:.0f} MB, "
             f"store {store.stat().st_size / 1e6:.0f} MB"
         )
 

@@ -3,20 +3,17 @@
 import pickle
 import random
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 from amvl.bench import datasets, timing, vectors
 from amvl.bench.datasets import Question
+from amvl.bench.results import Figures, Say
 from systems import BASELINE, ON_POSTGRES
 from worker import Action, Query, Sample, Subject, Worker
-
-Row = dict[str, Any]
-Say = Callable[[str], None]
 
 _QUERIES, _WARM_UP, _END_TO_END, _ADDS, _BLOCK = 3000, 500, 400, 300, 100
 _SIDE_SHARE = 0.4  # Of the cap, for every phase but the engine's searches.
@@ -37,7 +34,7 @@ class Plan:
 
 def _plan(data: Path, locomo: Path, filler: Path, size: int, embedder: str, cap: float) -> Plan:
     corpus = datasets.load_buried(locomo, filler, size, "scattered")
-    data.write_bytes(pickle.dumps((corpus.items, vectors.item_vectors(embedder, corpus))))
+    data.write_bytes(pickle.dumps((corpus.items, vectors.embed(embedder, corpus.texts))))
     texts = datasets.search_texts(corpus, filler, _QUERIES)
     queries = list(zip(texts, vectors.embed(embedder, texts, query=True), strict=True))
     asked = [question.text for question in corpus.questions]
@@ -79,10 +76,10 @@ def _scores(worker: Worker, plan: Plan, samples: list[Sample]) -> dict[int, floa
     }
 
 
-def _measure(workers: list[Worker], plan: Plan, say: Say) -> dict[str, Row]:
-    rows: dict[str, Row] = {}
+def _measure(workers: list[Worker], plan: Plan, say: Say) -> dict[str, Figures]:
+    rows: dict[str, Figures] = {}
     for worker in workers:
-        say(f"{worker.name}: loading")
+        say(f"{worker.name}: load")
         rows[worker.name] = worker.call(Subject.load, plan.data)
         worker.call(Subject.settle)
 
@@ -122,7 +119,7 @@ def _measure(workers: list[Worker], plan: Plan, say: Say) -> dict[str, Row]:
     return rows
 
 
-def _summarise_recall(rows: dict[str, Row]) -> None:
+def _summarise_recall(rows: dict[str, Figures]) -> None:
     """A slow system answers only some questions, so the baseline is scored on those too."""
     scores = {name: row.pop("scores") for name, row in rows.items()}
     for name, own in scores.items():
@@ -134,12 +131,12 @@ def _summarise_recall(rows: dict[str, Row]) -> None:
 
 def run(
     names: Sequence[str], locomo: Path, filler: Path, size: int, embedder: str, cap: float, say: Say
-) -> dict[str, Row]:
+) -> dict[str, Figures]:
     groups = [[name for name in names if name in _TAKE_TURNS]]
     groups += [[name] for name in names if name not in _TAKE_TURNS]
-    rows: dict[str, Row] = {}
+    rows: dict[str, Figures] = {}
     with tempfile.TemporaryDirectory() as folder:
-        say("embedding, unless cached")
+        say("the embedder, on texts that are not cached")
         plan = _plan(Path(folder, "data.pickle"), locomo, filler, size, embedder, cap)
         for group in filter(None, groups):
             with ExitStack() as stack:

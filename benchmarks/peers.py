@@ -1,11 +1,8 @@
 """Measure amvl and its peers side by side, on LoCoMo scattered among filler."""
 
 import argparse
-import json
 import os
 import sys
-import time
-from functools import partial
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -14,7 +11,8 @@ import measure
 import plot
 import systems
 import tables
-from amvl.bench import timing
+from amvl.bench import results, timing
+from amvl.cli import output
 from systems.base import SERVER_VARIABLE
 
 _SMALLEST = 1000  # Room for one conversation.
@@ -52,10 +50,6 @@ def _arguments() -> argparse.Namespace:
     return arguments
 
 
-def _say(started: float, message: str) -> None:
-    print(f"{time.monotonic() - started:4.0f} s  {message}", file=sys.stderr)
-
-
 def main() -> None:
     given = _arguments()
     names = [name for name in systems.NAMES if name in (given.system or systems.NAMES)]
@@ -67,10 +61,9 @@ def main() -> None:
     if not given.system and given.size > _MEM0_LARGEST:
         names.remove("mem0")
         skipped["mem0"] = f"it commits row by row, so above {_MEM0_LARGEST:,} a load takes minutes"
-    given.out.mkdir(parents=True, exist_ok=True)
-    say = partial(_say, time.monotonic())
+    output.make_folder(given.out)
     rows = measure.run(
-        names, given.locomo, given.filler, given.size, given.embedder, given.cap, say
+        names, given.locomo, given.filler, given.size, given.embedder, given.cap, output.running
     )
     versions = {d.name: d.version for d in distributions() if d.name in _PACKAGES}
     report = {
@@ -82,10 +75,10 @@ def main() -> None:
         "systems": rows,
         "skipped": skipped,
     }
-    (given.out / "peers.json").write_text(json.dumps(report, indent=2) + "\n")
-    print(tables.markdown(report))
+    results.save(given.out / "peers.json", report)
+    output.tables(report, [tables.of(report)], as_json=False)
+    output.say("\n".join(tables.notes(report)))
     plot.draw(report, given.out / "peers.png")
-    say("done")
 
 
 if __name__ == "__main__":

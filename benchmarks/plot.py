@@ -1,14 +1,14 @@
 """A report as one picture."""
 
 from pathlib import Path
-from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
+from amvl.bench import plots
+from amvl.bench.results import Figures
 from systems import BASELINE
 
-_OURS, _THEIRS = "#1f6fb2", "#8d949c"
+_OURS, _THEIRS = plots.COLOURS[0], "#8d949c"
 
 
 def _bars(axes: Axes, values: list[float], labels: list[str], colours: list[str]) -> None:
@@ -25,17 +25,17 @@ def _spans(axes: Axes, latencies: list[dict[str, float]], colours: list[str]) ->
     axes.set_xscale("log")
     low, high = axes.get_xlim()
     axes.set_xlim(low / 1.5, high * (high / low) ** 0.45)
-    axes.xaxis.set_major_formatter("{x:,g}")
-    axes.tick_params(which="minor", labelbottom=False)
 
 
-def draw(report: dict[str, Any], path: Path) -> None:
+def draw(report: Figures, path: Path) -> None:
+    title = f"{report['size']:,} memories, the same vectors given to all"
+    with plots.panels(path, title, 3) as row:
+        _fill(report, *row)
+
+
+def _fill(report: Figures, search: Axes, recall: Axes, load: Axes) -> None:
     names, rows = list(report["systems"]), list(report["systems"].values())
     colours = [_OURS if name.startswith(BASELINE) else _THEIRS for name in names]
-    figure = Figure((13, 1.4 + 0.42 * len(rows)), layout="constrained")
-    figure.suptitle(f"{report['size']:,} memories, the same vectors given to all", weight="bold")
-    search, recall, load = figure.subplots(1, 3, sharey=True, width_ratios=[1.4, 1, 1])
-
     _spans(search, [row["engine"] for row in rows], colours)
     search.set_yticks(range(len(names)), names)
     search.invert_yaxis()
@@ -52,9 +52,6 @@ def draw(report: dict[str, Any], path: Path) -> None:
     rates = [row["load_per_second"] for row in rows]
     _bars(load, rates, [f"{rate:,.0f}" for rate in rates], colours)
 
-    titles = ("Search p50 / p99, ms (log scale)", "LoCoMo recall@10", "Bulk load, rows/s")
-    for axes, title in zip((search, recall, load), titles, strict=True):
-        axes.set_title(title, loc="left", fontsize=11)
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.tick_params(left=False)
-    figure.savefig(path, dpi=130)
+    search.set_title("Search p50 / p99, ms (log scale)")
+    recall.set_title("LoCoMo recall@10")
+    load.set_title("Bulk load, rows/s")

@@ -1,7 +1,7 @@
-"""A report as Markdown."""
+"""A report as a table."""
 
-from typing import Any
-
+from amvl.bench.results import Figures
+from amvl.bench.tables import Table
 from systems import BASELINE
 
 _LATENCIES = {
@@ -17,7 +17,7 @@ def _figure(value: float, baseline: float | None, form: str) -> str:
     return f"{value:{form}}" + (f" ({value / baseline:,.2f}x)" if baseline else "")
 
 
-def _column(row: dict[str, Any], base: dict[str, Any]) -> dict[str, str]:
+def _column(row: Figures, base: Figures) -> dict[str, str]:
     recall = row["recall"]
     cells = {
         "Recall@10": _figure(recall["at_10"], recall["baseline_at_10"] if base else None, ".3f"),
@@ -34,15 +34,15 @@ def _column(row: dict[str, Any], base: dict[str, Any]) -> dict[str, str]:
     return cells
 
 
-def markdown(report: dict[str, Any]) -> str:
+def of(report: Figures) -> Table:
     rows = report["systems"]
     base = rows.get(BASELINE, {})
-    columns = [_column(row, {} if name == BASELINE else base) for name, row in rows.items()]
-    table = [["", *rows], ["---", *["---:"] * len(rows)]]
-    table += [[label, *(column[label] for column in columns)] for label in columns[0]]
-    lines = [f"{report['size']:,} memories, `{report['embedder']}` embedder.", ""]
-    lines += [f"| {' | '.join(cells)} |" for cells in table]
-    if base:
-        lines += ["", "In brackets: the figure over amvl's; for recall, on the same questions."]
-    lines += [f"{name} was not run: {why}." for name, why in report["skipped"].items()]
-    return "\n".join(lines)
+    columns = {name: _column(row, {} if name == BASELINE else base) for name, row in rows.items()}
+    return Table(f"{report['size']:,} memories, {report['embedder']} embedder", columns)
+
+
+def notes(report: Figures) -> list[str]:
+    lines = [f"{name} was not run: {why}." for name, why in report["skipped"].items()]
+    if BASELINE in report["systems"] and len(report["systems"]) > 1:
+        lines.insert(0, "In brackets: the figure over amvl's; for recall, on the same questions.")
+    return lines

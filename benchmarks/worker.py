@@ -3,10 +3,10 @@
 import gc
 import os
 import pickle
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, Literal, cast
@@ -14,7 +14,7 @@ from typing import Any, Literal, cast
 import systems
 from amvl import embedding
 from amvl._util.arrays import Floats
-from amvl.bench import scratch
+from amvl.bench import scratch, timing
 from systems.base import Filterable, Hits
 
 Action = Literal["search", "embed_and_search", "add"]
@@ -51,13 +51,11 @@ class Subject:
 
     def load(self, data: Path) -> dict[str, float]:
         items, vectors = pickle.loads(data.read_bytes())
-        started = time.perf_counter()
-        ids = self._system.load(items, vectors)
-        seconds = time.perf_counter() - started
+        ids, ms = timing.timed(partial(self._system.load, items, vectors))
         self._positions = {id: position for position, id in enumerate(ids)}
         files = [str(path) for path in self._folder.rglob("*") if path.is_file()]
         size = sum(map(scratch.megabytes, files or [self._system.target]))
-        return {"load_per_second": len(items) / seconds, "disk_mb": size}
+        return {"load_per_second": len(items) * 1000 / ms, "disk_mb": size}
 
     def start_filtering(self, data: Path) -> None:
         cast(Filterable, self._system).start_filtering(*pickle.loads(data.read_bytes()))
@@ -74,12 +72,10 @@ class Subject:
         }[action]
         samples = []
         for text, vector in queries:
-            started = time.perf_counter()
-            hits = call(text, vector)
-            taken = time.perf_counter() - started
+            hits, ms = timing.timed(partial(call, text, vector))
             found = [self._positions[id] for id, _ in hits or () if id in self._positions]
-            samples.append(Sample(text, taken * 1000, found))
-            if (seconds := seconds - taken) <= 0:
+            samples.append(Sample(text, ms, found))
+            if (seconds := seconds - ms / 1000) <= 0:
                 break
         return samples
 

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import amvl
 from amvl.bench.paper import ablation, client, experiment, runner, summary, tables, workload
 from amvl.bench.paper.workload import Size, Workload
-from amvl.cli.bench.paper import paper
+from amvl.cli.bench import paper
 
 TINY = Size(writes=240, recalls=100, asks=100, rounds=30)
 FACTS = 48

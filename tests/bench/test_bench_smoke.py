@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from amvl.bench import fairness, importance, pressure, soak, timing
-from amvl.bench.gateway import experiment as gateway
-from amvl.bench.gateway import phases
+from amvl.bench import importance, latency_target, soak, timing
+from amvl.bench.http import fairness, load
 from amvl.bench.paper import workload
 from amvl.bench.width import experiment as width
 from amvl.bench.width import subject
@@ -90,13 +89,13 @@ def test_width_runs_the_command_line(bench, data, narrow, monkeypatch):
 
 
 def test_http_is_served_or_refused_and_never_fails(bench, data, monkeypatch):
-    monkeypatch.setattr(gateway, "_QUERIES", 20)
+    monkeypatch.setattr(load, "_QUERIES", 20)
     monkeypatch.setattr(timing, "in_fresh_process", lambda function, *given: function(*given))
-    monkeypatch.setattr(phases, "CLIENTS", 4)
+    monkeypatch.setattr(load, "CLIENTS", 4)
     report = bench("http", *data, "--size=1000", "--seconds=1")
     for phase in ("full", "overload", "soak"):
         assert {"200"} <= report[phase]["statuses"].keys() <= {"200", "429", "503"}
-    assert "empty routes added" in text(gateway.tables(report))
+    assert "empty routes added" in text(load.tables(report))
 
 
 def test_the_paper_runs_through_the_server(bench, data, monkeypatch):
@@ -115,7 +114,7 @@ def test_with_no_target_the_budget_stays_whole(bench, data):
     for figures in report["runs"]["no target"].values():
         assert (figures["least_share"], figures["reversals"]) == (1, 0)
         assert figures["recall"] > 0.9
-    assert "A target of" in text(pressure.tables(report))
+    assert "A target of" in text(latency_target.tables(report))
 
 
 def test_a_soaked_store_is_sound_and_holds_what_a_fresh_one_does(bench, data, monkeypatch):

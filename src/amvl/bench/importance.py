@@ -2,17 +2,16 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import amvl
 from amvl.bench import datasets, scratch, vectors
 from amvl.bench.datasets import Corpus
 from amvl.bench.recall import recall_at_ten
+from amvl.bench.results import Figures, Say
 from amvl.bench.tables import Table
 from amvl.text.statements import kind_of
 
@@ -22,15 +21,12 @@ _START = datetime(2024, 1, 1, tzinfo=UTC).timestamp()
 _STATED_WITHIN_DAYS = 180
 
 
-def _year(embedder: str, policy: amvl.Policy, facts: Corpus, chatter: Corpus) -> dict[str, Any]:
+def _year(embedder: str, policy: amvl.Policy, facts: Corpus, chatter: Corpus) -> Figures:
     now, draw = _START, random.Random(0)
     days = [draw.randrange(_STATED_WITHIN_DAYS) for _ in facts.items]
     stated, talk = vectors.with_vectors(embedder, facts), vectors.with_vectors(embedder, chatter)
     ids = [""] * len(stated)
-    with (
-        scratch.store() as target,
-        amvl.open(target, embedder=embedder, policy=policy, clock=lambda: now) as store,
-    ):
+    with scratch.opened(embedder=embedder, policy=policy, clock=lambda: now) as store:
         scope = store.scope("bench")
         for day in range(DAYS):
             now = _START + day * 86_400
@@ -47,12 +43,10 @@ def _year(embedder: str, policy: amvl.Policy, facts: Corpus, chatter: Corpus) ->
         return {"recall": found, "statements": dict(tiers), "hot": scope.stats().hot}
 
 
-def run(
-    statements: Path, filler: Path, size: int, embedder: str, say: Callable[[str], None]
-) -> dict[str, Any]:
+def run(statements: Path, filler: Path, size: int, embedder: str, say: Say) -> Figures:
     facts = datasets.paraphrases(statements, Corpus("", [], []))
     chatter = Corpus("", [{"text": text} for text in datasets.filler(filler, size)], [])
-    report: dict[str, Any] = {
+    report: Figures = {
         "kinds": {
             name: dict(Counter(map(kind_of, corpus.texts)))
             for name, corpus in (("statements", facts), ("chatter", chatter))
@@ -60,12 +54,12 @@ def run(
     }
     for name, evaluate in (("with", True), ("without", False)):
         say(f"a year {name} the evaluator")
-        report[name] = _year(embedder, replace(amvl.Policy(), evaluate=evaluate), facts, chatter)
+        report[name] = _year(embedder, amvl.Policy(evaluate=evaluate), facts, chatter)
     return report
 
 
-def tables(report: dict[str, Any]) -> Iterator[Table]:
-    def column(figures: dict[str, Any]) -> dict[str, str]:
+def tables(report: Figures) -> Iterator[Table]:
+    def column(figures: Figures) -> dict[str, str]:
         cells = {f"recall@10, {n} vectors": f"{s:.3f}" for n, s in figures["recall"].items()}
         return cells | {f"statements left {t}": str(n) for t, n in figures["statements"].items()}
 

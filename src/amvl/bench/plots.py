@@ -8,10 +8,7 @@ from amvl.errors import MissingExtra
 
 try:
     from matplotlib.axes import Axes
-    from matplotlib.axis import Axis
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
-    from matplotlib.ticker import FuncFormatter, NullFormatter
 except ImportError as error:
     raise MissingExtra.of("Drawing plots", "bench") from error
 
@@ -25,7 +22,6 @@ def panels(
 ) -> Iterator[list[Axes]]:
     """Yields `count` axes side by side, then saves them with one legend for all their labels."""
     figure = Figure((max(6.4, width * count), 4.2), dpi=130, layout="constrained")
-    FigureCanvasAgg(figure)
     figure.suptitle(title, fontweight="bold")
     row: list[Axes] = list(figure.subplots(1, count, sharey=share_y, squeeze=False)[0])
     for axes in row:
@@ -34,6 +30,10 @@ def panels(
         axes.grid(color="#E6E6E6", linewidth=0.7)
         axes.set_axisbelow(True)
     yield row
+    for axis in (axis for axes in row for axis in (axes.xaxis, axes.yaxis)):
+        if axis.get_scale() == "log":
+            axis.set_major_formatter("{x:,.10g}")  # 0.1 and 10,000, not powers of ten.
+            axis.set_minor_formatter("")
     named = {
         label: handle
         for axes in row
@@ -43,11 +43,4 @@ def panels(
         figure.legend(
             named.values(), named, loc="outside lower center", ncols=len(named), frameon=False
         )
-    path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path)
-
-
-def plain_numbers(axis: Axis) -> None:
-    """Label ticks 0.1 and 10,000, not as powers of ten. Call it after setting the scale."""
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
-    axis.set_minor_formatter(NullFormatter())

@@ -1,26 +1,26 @@
 """`amvl bench recall`: does the right memory come back?"""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import amvl
 from amvl._util.arrays import Floats
 from amvl.bench import datasets, scratch, vectors
 from amvl.bench.datasets import Corpus, Question
+from amvl.bench.results import Figures, Say
 from amvl.bench.tables import Table
 
 _BACKGROUND = "conv-41"
-_LABELS = {
-    "questions": ("questions", ","),
-    "recall": ("recall@10", ".3f"),
-    "first_half": ("  first half, used for tuning", ".3f"),
-    "second_half": ("  second half", ".3f"),
-    "in_context": ("context holds the fact", ".3f"),
-    "lines_in_context": ("  memories in that context", ".1f"),
-    "unrelated_injected": ("unrelated questions that get any memory", ".3f"),
-    "unrelated_lines": ("  memories for each", ".1f"),
+_ROWS = {
+    "questions": "{questions:,}",
+    "recall@10": "{recall:.3f}",
+    "  first half, used for tuning": "{first_half:.3f}",
+    "  second half": "{second_half:.3f}",
+    "context holds the fact": "{in_context:.3f}",
+    "  memories in that context": "{lines_in_context:.1f}",
+    "unrelated questions that get any memory": "{unrelated_injected:.3f}",
+    "  memories for each": "{unrelated_lines:.1f}",
 }
 
 # Model-written, and meant to bear on nothing in a personal conversation.
@@ -71,14 +71,11 @@ def recall_at_ten(
     budget: int | None = None,
 ) -> list[float]:
     """For each question, the share of its evidence among ten hits."""
-    results = (
-        scope.recall(question.text, vector=vector, budget=budget, learn=False)
-        for question, vector in zip(questions, queries, strict=True)
-    )
-    return [
-        share_found(question, ids, (hit.memory.id for hit in hits))
-        for question, hits in zip(questions, results, strict=True)
-    ]
+    shares = []
+    for question, vector in zip(questions, queries, strict=True):
+        hits = scope.recall(question.text, vector=vector, budget=budget, learn=False)
+        shares.append(share_found(question, ids, (hit.memory.id for hit in hits)))
+    return shares
 
 
 def _load(store: amvl.Store, corpus: Corpus) -> tuple[amvl.Scope, list[str], Floats]:
@@ -87,7 +84,7 @@ def _load(store: amvl.Store, corpus: Corpus) -> tuple[amvl.Scope, list[str], Flo
     return scope, ids, vectors.question_vectors(store.embedder, corpus)
 
 
-def _paraphrases(store: amvl.Store, corpus: Corpus) -> dict[str, Any]:
+def _paraphrases(store: amvl.Store, corpus: Corpus) -> Figures:
     scope, ids, queries = _load(store, corpus)
     blocks = [scope.context(question.text, learn=False) for question in corpus.questions]
     strays = [len(scope.context(question, learn=False).hits) for question in UNRELATED]
@@ -109,15 +106,12 @@ def run(
     paraphrase: Path | None,
     embedder: str,
     policy: str,
-    say: Callable[[str], None],
+    say: Say,
     server: str | None = None,
-) -> dict[str, Any]:
+) -> Figures:
     conversations = datasets.locomo(locomo)
-    report: dict[str, Any] = {"embedder": embedder, "policy": policy}
-    with (
-        scratch.store(server) as target,
-        amvl.open(target, embedder=embedder, policy=policy) as store,
-    ):
+    report: Figures = {"embedder": embedder, "policy": policy}
+    with scratch.opened(server, embedder=embedder, policy=policy) as store:
         scores = []
         for corpus in conversations:
             say(corpus.name)
@@ -139,8 +133,7 @@ def run(
     return report
 
 
-def tables(report: dict[str, Any]) -> Iterator[Table]:
+def tables(report: Figures) -> Iterator[Table]:
     for title, name in (("LoCoMo", "locomo"), ("Paraphrases", "paraphrases")):
         if figures := report.get(name):
-            cells = {_LABELS[key][0]: format(figures[key], _LABELS[key][1]) for key in figures}
-            yield Table(title, {report["embedder"]: cells})
+            yield Table.of(title, {report["embedder"]: figures}, _ROWS)

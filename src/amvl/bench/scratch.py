@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import amvl
 from amvl._util import location
 from amvl.errors import StorageError
 
@@ -37,6 +38,13 @@ def store(server: str | None = None) -> Iterator[str]:
         _ask(server, f"CREATE DATABASE {name} ENCODING 'UTF8' TEMPLATE template0")
         stack.callback(_ask, server, f"DROP DATABASE {name} WITH (FORCE)")
         yield urlsplit(server)._replace(path=f"/{name}").geturl()
+
+
+@contextmanager
+def opened(server: str | None = None, **options: Any) -> Iterator[amvl.Store]:
+    """A new store, opened with the options of `amvl.open`."""
+    with store(server) as target, amvl.open(target, **options) as new:
+        yield new
 
 
 def settle(target: str) -> None:

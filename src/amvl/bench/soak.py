@@ -1,7 +1,7 @@
 """`amvl bench soak`: a store after three years of churn, beside one built from what is left."""
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import partial
@@ -11,8 +11,9 @@ from typing import Any
 import amvl
 from amvl.bench import datasets, scratch, timing, vectors
 from amvl.bench.datasets import Corpus, Item
+from amvl.bench.results import Figures, Say
 from amvl.bench.scale import quality
-from amvl.bench.tables import Table
+from amvl.bench.tables import Table, p50_p99
 
 WEEKS = 156
 _EMBEDDER = "fast"
@@ -22,6 +23,14 @@ _TOPICS = 24
 _KEPT_WEEKS = 26
 _EDITS_PER_WEEK = 25
 _KEYS = 50
+_ROWS = {
+    "memories": "{memories:,}",
+    "search p50 / p99 ms": p50_p99("ms"),
+    "recall@10": "{recall:.3f}",
+    "retention": "{retention:.3f}",
+    "file, MB": "{file_mb:.1f}",
+    "problems found by check": "{problems}",
+}
 
 
 def _drifting(texts: list[str], draw: random.Random) -> list[str]:
@@ -81,12 +90,12 @@ def _afresh(soaked: amvl.Store, target: str, ids: list[str]) -> list[str]:
     return [renamed[id] for id in ids]
 
 
-def run(locomo: Path, filler: Path, size: int, say: Callable[[str], None]) -> dict[str, Any]:
+def run(locomo: Path, filler: Path, size: int, say: Say) -> Figures:
     """`size` is the near-identical texts. There is twice as much chatter."""
     parts = datasets.locomo(locomo)
     corpus = datasets.buried(parts, [], sum(len(part.items) for part in parts), "first")
     asked = vectors.question_vectors(_EMBEDDER, corpus)
-    report: dict[str, Any] = {"machine": timing.machine(), "stores": {}}
+    report: Figures = {"machine": timing.machine(), "stores": {}}
     with ExitStack() as stack:
         targets = {name: stack.enter_context(scratch.store()) for name in ("soaked", "fresh")}
         say(f"{WEEKS} weeks of churn")
@@ -100,12 +109,11 @@ def run(locomo: Path, filler: Path, size: int, say: Callable[[str], None]) -> di
             file_mb = scratch.megabytes(target)
             store = stack.enter_context(amvl.open(target, clock=lambda: _START + WEEKS * _WEEK))
             scope = store.scope(quality.SCOPE)
-            exam = quality.Exam(corpus.questions, asked, ids[name], [])
             report["stores"][name] = {
                 "memories": scope.stats().count,
                 "file_mb": file_mb,
                 "problems": len(store.check()),
-                **quality.measure(store, target, exam, filtered=False)["none"],
+                **quality.measure(store, target, ids[name], corpus.questions, asked)["none"],
             }
             calls[name] = [
                 partial(scope.recall, question.text, vector=vector, learn=False)
@@ -117,15 +125,5 @@ def run(locomo: Path, filler: Path, size: int, say: Callable[[str], None]) -> di
     return report
 
 
-def tables(report: dict[str, Any]) -> Iterator[Table]:
-    def column(figures: dict[str, Any]) -> dict[str, str]:
-        return {
-            "memories": f"{figures['memories']:,}",
-            "search p50 / p99 ms": timing.pair(figures["ms"]),
-            "recall@10": f"{figures['recall']:.3f}",
-            "retention": f"{figures['retention']:.3f}",
-            "file, MB": f"{figures['file_mb']:.1f}",
-            "problems found by check": str(figures["problems"]),
-        }
-
-    yield Table("After churn", {name: column(own) for name, own in report["stores"].items()})
+def tables(report: Figures) -> Iterator[Table]:
+    yield Table.of("After churn", report["stores"], _ROWS)

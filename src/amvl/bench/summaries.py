@@ -1,15 +1,15 @@
 """`amvl bench summaries`: do summaries get more of the evidence into a small prompt?"""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import amvl
 from amvl.bench import datasets, scratch, vectors
 from amvl.bench.datasets import Corpus
 from amvl.bench.recall import recall_at_ten
+from amvl.bench.results import Figures, Say
 from amvl.bench.tables import Table
 from amvl.lifecycle.policy import Summaries
 from amvl.text import terms
@@ -17,16 +17,16 @@ from amvl.text import terms
 MAX_TOKENS = 500
 _START = datetime(2025, 1, 1, tzinfo=UTC).timestamp()
 _COOLING = 3 * 365 * 86_400  # Long enough for lasting memories too.
-_LABELS = {
-    "questions": ("questions", ","),
-    "whole": ("evidence turns whole in the prompt", ".3f"),
-    "terms": ("evidence's terms in the prompt", ".3f"),
-    "recall": ("recall@10", ".3f"),
-    "with_summary": ("prompts that hold a summary", ".3f"),
-    "made": ("summaries made", ","),
-    "unfaithful": ("  rejected as unfaithful", ","),
-    "not_worth_it": ("  rejected as saving too little", ","),
-    "saved_tokens": ("tokens saved", ","),
+_ROWS = {
+    "questions": "{questions:,}",
+    "evidence turns whole in the prompt": "{whole:.3f}",
+    "evidence's terms in the prompt": "{terms:.3f}",
+    "recall@10": "{recall:.3f}",
+    "prompts that hold a summary": "{with_summary:.3f}",
+    "summaries made": "{made:,}",
+    "  rejected as unfaithful": "{unfaithful:,}",
+    "  rejected as saving too little": "{not_worth_it:,}",
+    "tokens saved": "{saved_tokens:,}",
 }
 
 
@@ -53,12 +53,9 @@ def _scores(
         }
 
 
-def _measure(conversations: Sequence[Corpus], embedder: str, kind: Summaries) -> dict[str, Any]:
+def _measure(conversations: Sequence[Corpus], embedder: str, kind: Summaries) -> Figures:
     now, policy = _START, amvl.Policy(summaries=kind, extract_facts=False)
-    with (
-        scratch.store() as target,
-        amvl.open(target, embedder=embedder, policy=policy, clock=lambda: now) as store,
-    ):
+    with scratch.opened(embedder=embedder, policy=policy, clock=lambda: now) as store:
         ids = [
             store.scope(corpus.name).add_many(vectors.with_vectors(embedder, corpus))
             for corpus in conversations
@@ -80,7 +77,7 @@ def _measure(conversations: Sequence[Corpus], embedder: str, kind: Summaries) ->
     }
 
 
-def run(locomo: Path, embedder: str, say: Callable[[str], None]) -> dict[str, Any]:
+def run(locomo: Path, embedder: str, say: Say) -> Figures:
     conversations, report = datasets.locomo(locomo), {}
     kinds: tuple[Summaries, ...] = ("off", "extractive")
     for kind in kinds:
@@ -89,9 +86,5 @@ def run(locomo: Path, embedder: str, say: Callable[[str], None]) -> dict[str, An
     return report
 
 
-def tables(report: dict[str, Any]) -> Iterator[Table]:
-    columns = {
-        kind: {label: format(figures[key], form) for key, (label, form) in _LABELS.items()}
-        for kind, figures in report.items()
-    }
-    yield Table(f"LoCoMo in {MAX_TOKENS} tokens", columns)
+def tables(report: Figures) -> Iterator[Table]:
+    yield Table.of(f"LoCoMo in {MAX_TOKENS} tokens", report, _ROWS)

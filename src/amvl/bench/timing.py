@@ -4,9 +4,11 @@ import gc
 import os
 import platform
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from importlib.metadata import version
+from itertools import count, islice
 from multiprocessing import get_context
 from typing import ParamSpec, TypeVar
 
@@ -16,6 +18,7 @@ from amvl.errors import MissingExtra
 
 try:
     import psutil
+    from threadpoolctl import threadpool_limits
 except ImportError as error:
     raise MissingExtra.of("This benchmark", "bench") from error
 
@@ -23,7 +26,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 Call = Callable[[], object]
 
-_BLOCKS = 20
 _POINTS = {"p50": 50, "p95": 95, "p99": 99, "p99.9": 99.9, "max": 100}
 
 
@@ -31,32 +33,53 @@ def percentiles(values: Sequence[float]) -> dict[str, float]:
     return dict(zip(_POINTS, np.percentile(values, list(_POINTS.values())).tolist(), strict=True))
 
 
-def pair(latency: dict[str, float]) -> str:
-    return f"{latency['p50']:.2f} / {latency['p99']:.2f}"
-
-
 def private_mb(pid: int | None = None) -> float:
     return psutil.Process(pid).memory_full_info().uss / 1e6
 
 
+def resident_mb(pid: int) -> float:
+    return psutil.Process(pid).memory_info().rss / 1e6
+
+
+def timed(call: Callable[[], T], due: float | None = None) -> tuple[T, float]:
+    """The result, and the milliseconds since the call began or since it was `due`."""
+    started = time.perf_counter() if due is None else due
+    return call(), (time.perf_counter() - started) * 1000
+
+
+def paced(seconds: Iterable[float]) -> Iterator[float]:
+    """Wait until each of `seconds` after the start, and yield the time that it was due."""
+    started = time.perf_counter()
+    for second in seconds:
+        if (early := started + second - time.perf_counter()) > 0:
+            time.sleep(early)
+        yield started + second
+
+
 def closed_loop(calls: Iterable[Call]) -> list[float]:
     """Milliseconds for each call, made back to back."""
-    taken = []
-    for call in calls:
-        started = time.perf_counter()
-        call()
-        taken.append((time.perf_counter() - started) * 1000)
-    return taken
+    return [timed(call)[1] for call in calls]
 
 
-def in_turns(calls: dict[str, list[Call]]) -> dict[str, list[float]]:
-    """Once to warm up, then in alternating blocks, so that noise falls on all alike."""
+def open_loop(calls: Iterable[Call], per_second: float) -> list[float]:
+    """Milliseconds from when each call was due, so that a stall counts for all that it delays."""
+    schedule = paced(index / per_second for index in count())
+    return [timed(call, next(schedule))[1] for call in calls]
+
+
+def in_turns(
+    calls: Mapping[str, Iterable[Call]], block: int = 100, *, warm_up: bool = True
+) -> dict[str, list[float]]:
+    """In alternating blocks, so that noise falls on all alike. `warm_up` makes each call twice."""
+    if warm_up:
+        calls = {name: list(own) for name, own in calls.items()}
+        closed_loop(call for own in calls.values() for call in own)
     taken: dict[str, list[float]] = {name: [] for name in calls}
-    for own in calls.values():
-        closed_loop(own)
-    for block in range(_BLOCKS):
-        for name, own in calls.items():
-            taken[name] += closed_loop(own[block::_BLOCKS])
+    order = [(taken[name], iter(own)) for name, own in calls.items()]
+    while any(blocks := [closed_loop(islice(left, block)) for _, left in order]):
+        for (own, _), new in zip(order, blocks, strict=True):
+            own += new
+        order.reverse()
     return taken
 
 
@@ -66,15 +89,11 @@ def freeze_heap() -> None:
     gc.freeze()
 
 
-def open_loop(calls: Iterable[Call], per_second: float) -> list[float]:
-    """Milliseconds from when each call was due, so that a stall counts for all that it delays."""
-    taken, started = [], time.perf_counter()
-    for index, call in enumerate(calls):
-        due = started + index / per_second
-        time.sleep(max(0.0, due - time.perf_counter()))
-        call()
-        taken.append((time.perf_counter() - due) * 1000)
-    return taken
+def numpy_scan() -> float:
+    """Milliseconds for one thread to scan 100,000 x 384 floats: the yardstick for a search."""
+    matrix = np.random.default_rng(0).random((100_000, 384), np.float32)
+    with threadpool_limits(1):
+        return percentiles(closed_loop([partial(matrix.dot, matrix[0])] * 50))["p50"]
 
 
 def in_fresh_process(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:

@@ -5,16 +5,16 @@ Only recall is measured, so each day's writes go in one batch and most repeats a
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from statistics import fmean
-from typing import Any
 
 from amvl.bench.paper.client import local
 from amvl.bench.paper.runner import read
 from amvl.bench.paper.workload import OCCASIONS, Request, Workload
 from amvl.bench.recall import share_found
+from amvl.bench.results import Figures, Say
 from amvl.bench.timing import in_fresh_process
 from amvl.lifecycle.policy import Policy
 
@@ -63,14 +63,14 @@ def play(workload: Workload, reads: Sequence[Request], arm: Arm) -> list[float]:
     with local(workload, arm.policy, learn=arm.learn) as client:
         for _, group in groupby(workload.requests, lambda request: int(request.day)):
             day = list(group)
-            client.advance(day[0].now)
+            client.now.value = day[0].now
             ids += client.scope.add_many(
                 {**corpus.items[request.subject], "vector": workload.item_vectors[request.subject]}
                 for request in day
                 if request.kind == "write"
             )
             for request in filter(wanted.__contains__, day):
-                client.advance(request.now)
+                client.now.value = request.now
                 returned = read(client, workload, request).ids
                 scores.append(share_found(corpus.questions[request.subject], ids, returned))
             client.maintain()
@@ -89,9 +89,9 @@ def paired(differences: Sequence[float], questions: Sequence[int]) -> dict[str, 
     return {"difference": mean, "error": math.sqrt(squares) / len(differences)}
 
 
-def compare(reads: Sequence[Request], scores: dict[str, list[float]]) -> dict[str, Any]:
+def compare(reads: Sequence[Request], scores: dict[str, list[float]]) -> Figures:
     """By occasion: each arm's recall, and the lifecycle's lead over each other arm."""
-    groups: dict[str, Any] = {}
+    groups: Figures = {}
     for occasion in OCCASIONS:
         if members := [at for at, request in enumerate(reads) if request.occasion == occasion]:
             questions = [reads[at].subject for at in members]
@@ -108,9 +108,7 @@ def compare(reads: Sequence[Request], scores: dict[str, list[float]]) -> dict[st
     return groups
 
 
-def run(
-    workload: Workload, say: Callable[[str], None], divisors: Sequence[int] = DIVISORS
-) -> list[dict[str, Any]]:
+def run(workload: Workload, say: Say, divisors: Sequence[int] = DIVISORS) -> list[Figures]:
     reads, budgets = thinned(workload), []
     for divisor in divisors:
         compared, scores = arms(divisor), {}

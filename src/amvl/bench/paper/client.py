@@ -1,89 +1,95 @@
-"""What the runner needs from a memory service, and that service in this process."""
+"""The same few calls on a new store, in this process or through the server."""
 
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Protocol
+from multiprocessing import get_context
+from typing import Any, NamedTuple
+
+from pydantic_core import to_json
 
 import amvl
 from amvl._util.arrays import Floats
 from amvl.bench import scratch
-from amvl.bench.datasets import Item
+from amvl.bench.http import remote
 from amvl.bench.paper.workload import Workload
-from amvl.records import Hit, Stats, Work
-
-AMPLE_TOKENS = 1_000_000  # The paper caps a prompt by memories alone.
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(NamedTuple):
     ids: list[str]
-    values: list[float]
+    total_value: float
     tokens: int
     candidates: int
     vectors: int
 
 
-class Client(Protocol):
-    """`advance`, `add`, `recall` and `context` may be called from several threads at once."""
-
-    def advance(self, now: float) -> None:
-        """Move the service's clock on, never back. Called before every request: keep it cheap."""
-
-    def add(self, item: Item, vector: Floats) -> str: ...
-
-    def recall(self, text: str, vector: Floats, k: int) -> Answer: ...
-
-    def context(self, text: str, vector: Floats, most: int) -> Answer: ...
-
-    def maintain(self) -> None:
-        """Finish all background work that is due."""
-
-    def stats(self) -> Stats: ...
-
-
+@dataclass
 class LocalClient:
-    def __init__(self, path: str, embedder: str, policy: amvl.Policy, now: float, learn: bool):
-        self._now, self._learn = now, learn
-        self._ticking = threading.Lock()
-        self.store = amvl.open(path, embedder=embedder, policy=policy, clock=lambda: self._now)
-        self.scope = self.store.scope("bench")
+    store: amvl.Store
+    scope: amvl.Scope
+    now: Any
+    """Its `value` is the store's clock."""
+    learn: bool
 
-    def advance(self, now: float) -> None:
-        with self._ticking:
-            self._now = max(self._now, now)
-
-    def add(self, item: Item, vector: Floats) -> str:
+    def add(self, vector: Floats, **item: Any) -> str:
         return self.scope.add(**item, vector=vector).id
 
-    def recall(self, text: str, vector: Floats, k: int) -> Answer:
-        found = self.scope.recall(text, k=k, vector=vector, learn=self._learn)
-        return _answer(found.hits, sum(hit.memory.tokens for hit in found.hits), found.work)
-
-    def context(self, text: str, vector: Floats, most: int) -> Answer:
-        block = self.scope.context(
-            text, max_tokens=AMPLE_TOKENS, max_memories=most, vector=vector, learn=self._learn
-        )
-        return _answer(block.hits, block.tokens, block.work)
+    def search(self, verb: str, vector: Floats, **options: Any) -> Answer:
+        reply = getattr(self.scope, verb)(vector=vector, learn=self.learn, **options)
+        found, work = [hit.memory for hit in reply.hits], reply.work
+        tokens = reply.tokens if verb == "context" else sum(memory.tokens for memory in found)
+        ids, value = [memory.id for memory in found], sum(memory.value for memory in found)
+        return Answer(ids, value, tokens, work.rows, work.vectors)
 
     def maintain(self) -> None:
         self.store.maintain()
 
-    def stats(self) -> Stats:
+    def stats(self) -> amvl.Stats:
         return self.scope.stats()
 
 
-def _answer(hits: Sequence[Hit], tokens: int, work: Work) -> Answer:
-    ids, values = [hit.memory.id for hit in hits], [hit.memory.value for hit in hits]
-    return Answer(ids, values, tokens, work.rows, work.vectors)
+@dataclass
+class HttpClient:
+    server: remote.Remote
+    now: Any
+
+    def add(self, vector: Floats, **item: Any) -> str:
+        body = to_json(item | {"vector": vector.tolist()})
+        return str(self.server.call("/v1/memories", body)["id"])
+
+    def search(self, verb: str, vector: Floats, **options: Any) -> Answer:
+        reply = self.server.call(f"/v1/{verb}", to_json(options | {"vector": vector.tolist()}))
+        found, work = [hit["memory"] for hit in reply["hits"]], reply["work"]
+        tokens = reply.get("tokens", sum(memory["tokens"] for memory in found))
+        ids, value = [memory["id"] for memory in found], sum(memory["value"] for memory in found)
+        return Answer(ids, value, tokens, work["rows"], work["vectors"])
+
+    def maintain(self) -> None:
+        self.server.call("/v1/maintain", b"")
+
+    def stats(self) -> amvl.Stats:
+        return amvl.Stats(**self.server.call("/v1/stats"))
+
+
+Client = LocalClient | HttpClient
+
+
+def _shared_clock(workload: Workload) -> Any:
+    return get_context("spawn").RawValue("d", workload.rounds[0][0].now)
 
 
 @contextmanager
 def local(workload: Workload, policy: amvl.Policy, *, learn: bool = True) -> Iterator[LocalClient]:
-    """A client of a fresh store, which is deleted afterwards."""
-    with scratch.store() as path:
-        start = workload.rounds[0][0].now
-        client = LocalClient(path, workload.embedder, policy, start, learn)
-        with client.store:
-            yield client
+    now, embedder = _shared_clock(workload), workload.embedder
+    with scratch.opened(embedder=embedder, policy=policy, clock=lambda: now.value) as store:
+        yield LocalClient(store, store.scope("bench"), now, learn)
+
+
+@contextmanager
+def served(workload: Workload, policy: amvl.Policy) -> Iterator[HttpClient]:
+    now = _shared_clock(workload)
+    with (
+        scratch.store() as path,
+        remote.serving(path, now=now, embedder=workload.embedder, policy=policy) as server,
+    ):
+        yield HttpClient(server, now)

@@ -1,18 +1,15 @@
 """The whole experiment: build the workload, replay it, and write the report."""
 
-import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from amvl.bench import timing
+from amvl.bench import results, timing
 from amvl.bench.paper import ablation, runner, summary
 from amvl.bench.paper.workload import Workload
+from amvl.bench.results import Figures, Say
 from amvl.lifecycle.policy import Policy
 
 POLICIES = ("ttl", "lru", "paper", "default", "exhaustive")
-
-Say = Callable[[str], None]
 
 
 def compare_policies(
@@ -23,7 +20,7 @@ def compare_policies(
     say: Say,
     exhaustive_stride: int = 1,
     http: bool = False,
-) -> dict[str, Any]:
+) -> Figures:
     presets = {name: Policy.preset(name) for name in names}
     if out is not None:
         from amvl.bench.paper import figures  # First, so that a missing extra wastes no run.
@@ -40,22 +37,17 @@ def compare_policies(
         "default_over_paper": summary.ratios(policies),
     }
     if out is not None:
-        _save(out / "report.json", report)
+        results.save(out / "report.json", report)
         figures.draw(out, traces, policies)
     return report
 
 
-def ablate(workload: Workload, out: Path | None, say: Say) -> dict[str, Any]:
+def ablate(workload: Workload, out: Path | None, say: Say) -> Figures:
     report = _heading(workload) | {"ablation": ablation.run(workload, say)}
     if out is not None:
-        _save(out / "ablation.json", report)
+        results.save(out / "ablation.json", report)
     return report
 
 
-def _heading(workload: Workload) -> dict[str, Any]:
+def _heading(workload: Workload) -> Figures:
     return {"machine": timing.machine(), "workload": summary.describe(workload)}
-
-
-def _save(path: Path, report: dict[str, Any]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(report, indent=1) + "\n", encoding="utf-8")

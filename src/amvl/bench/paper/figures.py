@@ -2,27 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from amvl.bench.paper.runner import Trace
 from amvl.bench.paper.workload import KINDS, READS
-from amvl.bench.plots import COLOURS, panels, plain_numbers
+from amvl.bench.plots import COLOURS, panels
+from amvl.bench.results import Figures
 
 _POLICIES = dict(zip(("default", "paper", "lru", "ttl", "exhaustive"), COLOURS, strict=False))
 _TIERS = {"hot": "#B2182B", "warm": "#F4A582", "cold": "#92C5DE"}
 
 
-def draw(folder: Path, traces: Mapping[str, Trace], policies: Mapping[str, Any]) -> None:
+def draw(folder: Path, traces: Mapping[str, Trace], policies: Figures) -> None:
     _latency(folder / "latency_ccdf.png", traces)
     _candidates(folder / "candidates_cdf.png", traces)
     _tiers(folder / "tiers.png", traces)
     _recall(folder / "recall_by_age.png", policies)
 
 
-def _line(policy: str) -> dict[str, Any]:
+def _line(policy: str) -> Figures:
     # Dashed, as it often lies on top of `default`.
     dashes = "--" if policy == "exhaustive" else "-"
     return {"label": policy, "color": _POLICIES[policy], "linestyle": dashes}
@@ -39,8 +39,6 @@ def _latency(path: Path, traces: Mapping[str, Trace]) -> None:
                 taken = _sorted(trace, [kind], "ms")
                 axes.step(taken, np.arange(len(taken), 0, -1) / len(taken), **_line(policy))
             axes.set(title=kind, xlabel="milliseconds", xscale="log", yscale="log")
-            plain_numbers(axes.xaxis)
-            plain_numbers(axes.yaxis)
         row[0].set_ylabel("share of requests at least this slow")
 
 
@@ -53,7 +51,6 @@ def _candidates(path: Path, traces: Mapping[str, Trace]) -> None:
                 shares = np.arange(1, len(counts) + 1) / len(counts)
                 axes.step(counts, shares, where="post", **_line(policy))
             axes.set(xlabel=label, xscale="log")
-            plain_numbers(axes.xaxis)
         row[0].set_ylabel("share of reads with at most this many")
 
 
@@ -65,10 +62,10 @@ def _tiers(path: Path, traces: Mapping[str, Trace]) -> None:
             axes.stackplot(days, sizes, labels=list(_TIERS), colors=list(_TIERS.values()))
             axes.set(title=policy, xlabel="simulated day", xlim=(0, days[-1]))
         row[0].set_ylabel("live memories")
-        plain_numbers(row[0].yaxis)
+        row[0].yaxis.set_major_formatter("{x:,.0f}")
 
 
-def _recall(path: Path, policies: Mapping[str, Any]) -> None:
+def _recall(path: Path, policies: Figures) -> None:
     with panels(path, "Does the needed memory come back?", len(READS)) as row:
         for axes, kind in zip(row, READS, strict=True):
             for policy, figures in policies.items():

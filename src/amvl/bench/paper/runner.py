@@ -1,16 +1,18 @@
 """Replays a workload against a client, closed loop, and records what each request did."""
 
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from amvl.bench.paper.client import Answer, Client, local
+from amvl.bench.paper.client import Answer, Client, local, served
 from amvl.bench.paper.workload import ASK_CAP, RECALL_K, Request, Workload
-from amvl.bench.timing import freeze_heap
+from amvl.bench.timing import freeze_heap, timed
 from amvl.lifecycle.policy import Policy
 from amvl.records import Stats
 
-_CENSUSES = 90
+_TIER_COUNTS = 90
+_AMPLE_TOKENS = 1_000_000  # The paper caps a prompt by memories alone.
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,34 +41,30 @@ def read(client: Client, workload: Workload, request: Request) -> Answer:
     text = workload.corpus.questions[request.subject].text
     vector = workload.question_vectors[request.subject]
     if request.kind == "recall":
-        return client.recall(text, vector, RECALL_K)
-    return client.context(text, vector, ASK_CAP)
+        return client.search("recall", vector, query=text, k=RECALL_K)
+    return client.search(
+        "context", vector, query=text, max_tokens=_AMPLE_TOKENS, max_memories=ASK_CAP
+    )
 
 
 def replay(client: Client, workload: Workload, clients: int = 1) -> Trace:
-    corpus, trace = workload.corpus, Trace()
+    corpus, trace, ticking = workload.corpus, Trace(), threading.Lock()
     ids: dict[int, str] = {}
 
     def send(request: Request) -> Sample:
-        subject = request.subject
-        client.advance(request.now)
-        started = time.perf_counter()
+        at = request.subject
+        with ticking:  # With several clients, requests start out of order.
+            client.now.value = max(client.now.value, request.now)
         if request.kind == "write":
-            ids[subject] = client.add(corpus.items[subject], workload.item_vectors[subject])
-            return Sample(request, (time.perf_counter() - started) * 1000)
-        answer = read(client, workload, request)
-        return Sample(
-            request,
-            (time.perf_counter() - started) * 1000,
-            answer.candidates,
-            answer.vectors,
-            answer.tokens,
-            len(answer.ids),
-            sum(answer.values),
-            frozenset(at for at in corpus.questions[subject].evidence if ids[at] in answer.ids),
+            ids[at], ms = timed(lambda: client.add(workload.item_vectors[at], **corpus.items[at]))
+            return Sample(request, ms)
+        (returned, value, tokens, rows, vectors), ms = timed(
+            lambda: read(client, workload, request)
         )
+        found = frozenset(item for item in corpus.questions[at].evidence if ids[item] in returned)
+        return Sample(request, ms, rows, vectors, tokens, len(returned), value, found)
 
-    stride = max(1, len(workload.rounds) // _CENSUSES)
+    stride = max(1, len(workload.rounds) // _TIER_COUNTS)
     with ThreadPoolExecutor(clients) as threads:
         for number, round in enumerate(workload.rounds, 1):
             started = time.perf_counter()
@@ -83,10 +81,5 @@ def replay(client: Client, workload: Workload, clients: int = 1) -> Trace:
 def replay_fresh(workload: Workload, policy: Policy, clients: int, http: bool) -> Trace:
     """On a new store. For a process of its own."""
     freeze_heap()
-    if http:
-        from amvl.bench.paper.http_client import served
-
-        with served(workload, policy) as remote:
-            return replay(remote, workload, clients)
-    with local(workload, policy) as client:
+    with served(workload, policy) if http else local(workload, policy) as client:
         return replay(client, workload, clients)

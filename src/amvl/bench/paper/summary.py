@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from statistics import fmean
-from typing import Any
 
 from amvl.bench.paper.runner import Sample, Trace
 from amvl.bench.paper.workload import ASK_CAP, DAYS, KINDS, OCCASIONS, READS, RECALL_K, Workload
+from amvl.bench.results import Figures
 from amvl.bench.timing import percentiles
 
 THRESHOLDS_MS = (5, 10, 100, 1000, 2000)  # The last two are the paper's.
@@ -16,7 +16,7 @@ AGES = {"<7": 7, "7-30": 30, "30-60": 60, "60-120": 120, "120+": math.inf}
 """Each band of a memory's age in days, and where it ends."""
 
 
-def describe(workload: Workload) -> dict[str, Any]:
+def describe(workload: Workload) -> Figures:
     requests = workload.requests
     return {
         "embedder": workload.embedder,
@@ -29,7 +29,7 @@ def describe(workload: Workload) -> dict[str, Any]:
     }
 
 
-def summarise(workload: Workload, trace: Trace) -> dict[str, Any]:
+def summarise(workload: Workload, trace: Trace) -> Figures:
     seconds = trace.request_seconds + trace.maintenance_seconds
     written = {r.subject: r.day for r in workload.requests if r.kind == "write"}
     whole = len(trace.samples) == len(workload.requests)  # A lighter mix's rate compares with none.
@@ -47,7 +47,7 @@ def summarise(workload: Workload, trace: Trace) -> dict[str, Any]:
     }
 
 
-def ratios(policies: Mapping[str, Any]) -> dict[str, float | None]:
+def ratios(policies: Figures) -> dict[str, float | None]:
     """How many times more needed memories `default` finds than `paper`, if both ran."""
     if not {"default", "paper"} <= policies.keys():
         return {}
@@ -58,7 +58,7 @@ def ratios(policies: Mapping[str, Any]) -> dict[str, float | None]:
     return {name: above / below if below else None for name, (above, below) in pairs.items()}
 
 
-def _speed(samples: Sequence[Sample], seconds: float | None) -> dict[str, Any]:
+def _speed(samples: Sequence[Sample], seconds: float | None) -> Figures:
     taken = [sample.ms for sample in samples]
     return {
         "count": len(taken),
@@ -68,7 +68,7 @@ def _speed(samples: Sequence[Sample], seconds: float | None) -> dict[str, Any]:
     }
 
 
-def _cost(samples: Sequence[Sample]) -> dict[str, Any]:
+def _cost(samples: Sequence[Sample]) -> Figures:
     returned = sum(sample.returned for sample in samples)
     return {
         "candidates": percentiles([sample.candidates for sample in samples]),
@@ -79,9 +79,7 @@ def _cost(samples: Sequence[Sample]) -> dict[str, Any]:
     }
 
 
-def _recall(
-    workload: Workload, written: Mapping[int, float], samples: Sequence[Sample]
-) -> dict[str, Any]:
+def _recall(workload: Workload, written: Mapping[int, float], samples: Sequence[Sample]) -> Figures:
     shares = []
     questions: dict[int, list[float]] = {}
     occasions: dict[object, list[float]] = {name: [] for name in OCCASIONS}

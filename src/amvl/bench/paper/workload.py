@@ -87,7 +87,7 @@ def build(locomo: Path, filler: Path, embedder: str, size: Size, seed: int = 0) 
     return Workload(
         embedder,
         corpus,
-        vectors.item_vectors(embedder, corpus),
+        vectors.embed(embedder, corpus.texts),
         vectors.question_vectors(embedder, corpus),
         _schedule(corpus, size, random.Random(seed)),
     )

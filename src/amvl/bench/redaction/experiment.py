@@ -3,19 +3,19 @@
 import random
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 from amvl.bench import datasets
 from amvl.bench.redaction import held_out, samples
+from amvl.bench.results import Figures
 from amvl.bench.tables import Table
 from amvl.capture import redact
 
 _LEAKED_CHARS = 8
 
 
-def run(filler: Path, draws: int, seed: int) -> dict[str, Any]:
+def run(filler: Path, draws: int, seed: int) -> Figures:
     rng, lines = random.Random(seed), datasets.lines(filler)
     groups = samples.KNOWN | held_out.SECRETS
     started = time.process_time()
@@ -32,7 +32,7 @@ def run(filler: Path, draws: int, seed: int) -> dict[str, Any]:
     }
 
 
-def missed(group: samples.Group, draws: int, rng: random.Random) -> dict[str, Any]:
+def missed(group: samples.Group, draws: int, rng: random.Random) -> Figures:
     """A secret is missed if eight of its random characters in a row are left."""
     wrong: Counter[str] = Counter()
     for kind in group.kinds:
@@ -45,32 +45,27 @@ def missed(group: samples.Group, draws: int, rng: random.Random) -> dict[str, An
     return _rate(wrong, len(group.kinds) * len(group.contexts) * draws)
 
 
-def false_alarms(templates: Sequence[str], draws: int, rng: random.Random) -> dict[str, Any]:
+def false_alarms(templates: Sequence[str], draws: int, rng: random.Random) -> Figures:
     return _changed((samples.filled(each, rng)[0], each) for each in [*templates] * draws)
 
 
-def _changed(texts: Iterable[tuple[str, str]]) -> dict[str, Any]:
+def _changed(texts: Iterable[tuple[str, str]]) -> Figures:
     """Each text comes with the label that it is counted under."""
     outcomes = [(label, redact(text) != text) for text, label in texts]
     return _rate(Counter(label for label, changed in outcomes if changed), len(outcomes))
 
 
-def _rate(wrong: Counter[str], tried: int) -> dict[str, Any]:
+def _rate(wrong: Counter[str], tried: int) -> Figures:
     return {"tried": tried, "wrong": wrong.total(), "templates": dict(wrong.most_common())}
 
 
-def tables(report: Mapping[str, Any]) -> list[Table]:
-    def table(title: str, rows: Mapping[str, Any]) -> Table:
-        return Table(
-            title,
-            {
-                "Tried": {name: f"{row['tried']:,}" for name, row in rows.items()},
-                "Wrong": {name: f"{row['wrong']:,}" for name, row in rows.items()},
-                "Rate": {
-                    n: f"{row['wrong'] / max(1, row['tried']):.3%}" for n, row in rows.items()
-                },
-            },
-        )
+def tables(report: Figures) -> list[Table]:
+    def table(title: str, groups: Figures) -> Table:
+        rated = {
+            n: own | {"rate": own["wrong"] / max(1, own["tried"])} for n, own in groups.items()
+        }
+        rows = {"Tried": "{tried:,}", "Wrong": "{wrong:,}", "Rate": "{rate:.3%}"}
+        return Table.of(title, rated, rows).transposed()
 
     return [
         table("Secrets missed", report["missed"]),

@@ -2,24 +2,21 @@
 
 import random
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 import amvl
 from amvl.bench import datasets, scratch, timing, vectors
 from amvl.bench.datasets import Corpus, Item, Placement
+from amvl.bench.results import Figures, Say
 from amvl.bench.scale import filters, quality, serving
 from amvl.bench.timing import in_fresh_process
 from amvl.errors import InvalidInput
 
 SIZES = (1_000, 10_000, 100_000, 300_000, 1_000_000)
 _OPENINGS = 5
-
-Say = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -44,7 +41,7 @@ def _items(plan: Plan, corpus: Corpus) -> list[Item]:
     return items
 
 
-def _build(plan: Plan, size: int, where: Placement, path: str) -> dict[str, Any]:
+def _build(plan: Plan, size: int, where: Placement, path: str) -> Figures:
     corpus = datasets.load_buried(plan.locomo, plan.filler, size, where)
     if not corpus.questions:
         raise InvalidInput(f"no conversation of {plan.locomo} fits in {size:,} memories")
@@ -53,18 +50,16 @@ def _build(plan: Plan, size: int, where: Placement, path: str) -> dict[str, Any]
         scope, started = store.scope(quality.SCOPE), time.perf_counter()
         ids = [id for at in range(0, size, step) for id in scope.add_many(items[at : at + step])]
         seconds = time.perf_counter() - started
-        numbers = [item["metadata"]["n"] for item in items]
-        exam = quality.Exam(
-            corpus.questions, vectors.question_vectors(plan.embedder, corpus), ids, numbers
-        )
-        del corpus, items
         filtered = where == plan.placements[-1] and size == plan.sizes[-1]
-        scores = quality.measure(store, path, exam, filtered=filtered)
+        numbers = [item["metadata"]["n"] for item in items if filtered]
+        questions, queries = corpus.questions, vectors.question_vectors(plan.embedder, corpus)
+        del corpus, items
+        scores = quality.measure(store, path, ids, questions, queries, numbers)
     scratch.settle(path)
     return {"load_seconds": seconds, "file_mb": scratch.megabytes(path), "by_filter": scores}
 
 
-def _spread(plan: Plan, names: list[str], path: str) -> dict[str, Any]:
+def _spread(plan: Plan, names: list[str], path: str) -> Figures:
     size = plan.sizes[-1]
     items = _items(plan, datasets.load_buried(plan.locomo, plan.filler, size, "scattered"))
     with amvl.open(path, embedder=plan.embedder) as store:
@@ -78,7 +73,7 @@ def _spread(plan: Plan, names: list[str], path: str) -> dict[str, Any]:
     return {"load_seconds": seconds, "file_mb": scratch.megabytes(path)}
 
 
-def _time(traffic: serving.Traffic, *, filtered: bool) -> dict[str, Any]:
+def _time(traffic: serving.Traffic, *, filtered: bool) -> Figures:
     openings = [in_fresh_process(serving.first_result, traffic) for _ in range(_OPENINGS)]
     report = {
         "first_result_ms": median(openings),
@@ -101,8 +96,8 @@ def _traffic(plan: Plan) -> serving.Traffic:
     return serving.Traffic("", [quality.SCOPE], texts, queries, len(texts) // serving.PHASES)
 
 
-def run(plan: Plan, say: Say) -> dict[str, Any]:
-    report: dict[str, Any] = {"machine": timing.machine(), "embedder": plan.embedder, "sizes": []}
+def run(plan: Plan, say: Say) -> Figures:
+    report: Figures = {"machine": timing.machine(), "embedder": plan.embedder, "sizes": []}
     paths = {}
     with ExitStack() as stores:
         for size in plan.sizes:
@@ -116,7 +111,7 @@ def run(plan: Plan, say: Say) -> dict[str, Any]:
         if not plan.queries:
             return report
         traffic = _traffic(plan)
-        report["numpy_scan_ms"] = in_fresh_process(serving.numpy_scan)
+        report["numpy_scan_ms"] = in_fresh_process(timing.numpy_scan)
         for figures in report["sizes"]:
             say(f"timings at {figures['size']:,}")
             own = replace(traffic, path=paths[figures["size"]])

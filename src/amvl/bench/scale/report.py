@@ -1,65 +1,63 @@
 """The figures as tables and plots."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from amvl.bench.tables import Table
-from amvl.bench.timing import pair
+from amvl.bench import results
+from amvl.bench.results import Figures
+from amvl.bench.tables import Table, p50_p99
 
 PAPER_SPEED_UP = 4.4
 """Of p99 over TTL, as the paper reports it."""
 
-Figures = dict[str, Any]
+_ROWS = {
+    "load, memories/s": "{load_rate:,.0f}",
+    "file, MB": "{file_mb:,.1f}",
+    "recall@10, worst placement": "{recall:.3f}",
+    "retention, worst placement": "{retention:.3f}",
+    "requests over budget": "{over_budget:,}",
+    "back to back, p50 / p99 ms": p50_p99("quiet[closed_loop][none]"),
+    "open loop, quiet": p50_p99("quiet[open_loop]"),
+    "open loop, beside a writer": p50_p99("busy[open_loop]"),
+    "that writer's adds": p50_p99("busy[adds]"),
+    "open and first result, ms": "{first_result_ms:.1f}",
+    "private memory, MB": "{private_mb:,.0f}",
+    "ttl's p99 over default's": "{ttl_ratio:.1f}",
+}
+_FILTER_ROWS = {
+    **{name: f"{{{name}:.3f}}" for name in ("recall", "retention", "overlap")},
+    "requests short of k": "{short:,}",
+    "p50 / p99 ms": p50_p99("ms"),
+}
 
 
-def _column(figures: Figures) -> dict[str, str]:
-    cells = {
-        "load, memories/s": f"{figures['size'] / figures['load_seconds']:,.0f}",
-        "file, MB": f"{figures['file_mb']:,.1f}",
-    }
+def _derived(figures: Figures) -> Figures:
+    more = {"load_rate": figures["size"] / figures["load_seconds"]}
     if scores := [own["by_filter"]["none"] for own in figures.get("placements", {}).values()]:
-        cells["recall@10, worst placement"] = f"{min(own['recall'] for own in scores):.3f}"
-        cells["retention, worst placement"] = f"{min(own['retention'] for own in scores):.3f}"
-        cells["requests over budget"] = f"{sum(own['over_budget'] for own in scores):,}"
-    if quiet := figures.get("quiet"):
-        busy = figures["busy"]
-        cells["back to back, p50 / p99 ms"] = pair(quiet["closed_loop"]["none"])
-        cells["open loop, quiet"] = pair(quiet["open_loop"])
-        cells["open loop, beside a writer"] = pair(busy["open_loop"])
-        cells["that writer's adds"] = pair(busy["adds"])
-        cells["open and first result, ms"] = f"{figures['first_result_ms']:.1f}"
-        cells["private memory, MB"] = f"{max(quiet['private_mb'], busy['private_mb']):,.0f}"
+        more |= {name: min(own[name] for own in scores) for name in ("recall", "retention")}
+        more["over_budget"] = sum(own["over_budget"] for own in scores)
+    if "quiet" in figures:
+        more["private_mb"] = max(figures[phase]["private_mb"] for phase in ("quiet", "busy"))
     if policies := figures.get("by_policy"):
-        cells["ttl's p99 over default's"] = (
-            f"{policies['ttl']['p99'] / policies['default']['p99']:.1f}"
-        )
-    return cells
-
-
-def _filtered(figures: Figures) -> Iterator[tuple[str, dict[str, str]]]:
-    for share, scores in figures["by_filter"].items():
-        cells = {name: f"{scores[name]:.3f}" for name in ("recall", "retention", "overlap")}
-        cells["requests short of k"] = f"{scores['short']:,}"
-        if quiet := figures.get("quiet"):
-            cells["p50 / p99 ms"] = pair(quiet["closed_loop"][share])
-        yield share, cells
+        more["ttl_ratio"] = policies["ttl"]["p99"] / policies["default"]["p99"]
+    return figures | more
 
 
 def tables(report: Figures) -> Iterator[Table]:
-    columns = {f"{figures['size']:,}": _column(figures) for figures in report["sizes"]}
+    columns = {f"{figures['size']:,}": _derived(figures) for figures in report["sizes"]}
     if spread := report.get("spread"):
-        columns[f"{spread['scopes']:,} scopes"] = _column(spread)
-    yield Table("Memories", columns)
+        columns[f"{spread['scopes']:,} scopes"] = _derived(spread)
+    yield Table.of("Memories", columns, _ROWS)
     largest = report["sizes"][-1]
-    yield Table(f"Filters at {largest['size']:,}", dict(_filtered(largest)))
+    ms = largest["quiet"]["closed_loop"] if "quiet" in largest else {}
+    shares = {share: own | {"ms": ms.get(share)} for share, own in largest["by_filter"].items()}
+    yield Table.of(f"Filters at {largest['size']:,}", shares, _FILTER_ROWS)
     if scan := report.get("numpy_scan_ms"):
         yield Table("Yardstick", {"ms": {"numpy scan of 100,000 x 384": f"{scan:.2f}"}})
 
 
 def save(report: Figures, folder: Path) -> None:
-    (folder / "scale.json").write_text(json.dumps(report, indent=1), "utf-8")
+    results.save(folder / "scale.json", report)
     if "quiet" not in report["sizes"][0]:
         return
 
@@ -69,18 +67,12 @@ def save(report: Figures, folder: Path) -> None:
     sizes = [figures["size"] for figures in rows]
     with plots.panels(folder / "scale.png", "Search latency as one scope grows") as [axes]:
         for label, phase, colour in (("quiet", "quiet", 0), ("100 adds/s", "busy", 1)):
-            for point, style in (("p50", ":"), ("p99", "-")):
+            for point, style in (("p50", "o:"), ("p99", "o-")):
                 times = [figures[phase]["open_loop"][point] for figures in rows]
                 axes.plot(
-                    sizes,
-                    times,
-                    style,
-                    marker="o",
-                    color=plots.COLOURS[colour],
-                    label=f"{point}, {label}",
+                    sizes, times, style, color=plots.COLOURS[colour], label=f"{point}, {label}"
                 )
         axes.set(xscale="log", xlabel="memories", ylabel="ms, open loop", ylim=(0, None))
-        plots.plain_numbers(axes.xaxis)
     with plots.panels(folder / "ttl.png", "p99 against searching every live memory") as [axes]:
         tails = {
             policy: [figures["by_policy"][policy]["p99"] for figures in rows]
@@ -91,5 +83,3 @@ def save(report: Figures, folder: Path) -> None:
         line = [PAPER_SPEED_UP * time for time in tails["default"]]
         axes.plot(sizes, line, ":", color="grey", label=f"{PAPER_SPEED_UP} x default")
         axes.set(xscale="log", yscale="log", xlabel="live memories", ylabel="p99, ms")
-        plots.plain_numbers(axes.xaxis)
-        plots.plain_numbers(axes.yaxis)

@@ -1,15 +1,15 @@
 """Builds a store of each size, and times each interface on them in turns."""
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 from amvl.bench import datasets, timing
+from amvl.bench.results import Figures, Say
 from amvl.bench.tables import Table
 from amvl.bench.width import whole
 from amvl.bench.width.interfaces import INTERFACES, python
@@ -20,15 +20,9 @@ SIZES = (1000, 100_000)
 REPEATS = {"short": 31, "long": 5, "cli": 2, "start": 5}
 _SPARE_TEXTS = 5000
 
-Figures = dict[str, Any]
-
 
 def _medians(calls: dict[str, list[timing.Call]]) -> dict[str, float]:
-    """Each call is made once, since a write cannot be repeated. Who goes first alternates."""
-    taken: dict[str, list[float]] = {name: [] for name in calls}
-    for turn in range(min(map(len, calls.values()))):
-        for name in reversed(calls) if turn % 2 else calls:
-            taken[name] += timing.closed_loop([calls[name][turn]])
+    taken = timing.in_turns(calls, 1, warm_up=False)  # A write cannot be repeated.
     return {name: median(own) for name, own in taken.items()}
 
 
@@ -66,9 +60,7 @@ def _start(subject: Subject) -> dict[str, float]:
     )
 
 
-def run(
-    filler: Path, sizes: Sequence[int], interfaces: Sequence[str], say: Callable[[str], None]
-) -> Figures:
+def run(filler: Path, sizes: Sequence[int], interfaces: Sequence[str], say: Say) -> Figures:
     texts = datasets.filler(filler, _SPARE_TEXTS + max(sizes))
     spare, texts = texts[:_SPARE_TEXTS], texts[_SPARE_TEXTS:]
     random.Random(0).shuffle(texts)  # Or a small store would hold only the shorter ones.

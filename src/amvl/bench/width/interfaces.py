@@ -4,16 +4,15 @@ import json
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
-from http.client import HTTPConnection
 from urllib.parse import urlencode
 
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
 import amvl
-from amvl.bench import remote
+from amvl.bench.http import remote
 from amvl.bench.timing import Call
 from amvl.bench.width.operations import Arguments
 from amvl.bench.width.subject import Subject
@@ -32,56 +31,35 @@ def _plain(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-@contextmanager
-def _library(subject: Subject) -> Iterator[Bind]:
-    def bind(name: str, arguments: Arguments) -> Call:
-        if name == "open":
-            return lambda: amvl.open(subject.store.location).close()
-        return partial(getattr(subject.scope, name), **arguments)
-
-    yield bind
+def _library(subject: Subject, name: str, arguments: Arguments) -> Call:
+    if name == "open":
+        return lambda: amvl.open(subject.store.location).close()
+    return partial(getattr(subject.scope, name), **arguments)
 
 
-@contextmanager
-def _cli(subject: Subject) -> Iterator[Bind]:
-    def bind(name: str, arguments: Arguments) -> Call:
-        words, stdin = [*name.split(), "--store", subject.store.location, "--json"], ""
-        for field, value in arguments.items():
-            if field == "id" or (name, field) == ("current", "key"):
-                words.append(value)
-            elif field in ("text", "query"):
-                words, stdin = [*words, "-"], value
-            else:
-                words += [f"--{field}"] if value is True else [f"--{field}", _plain(value)]
-        return partial(python, "-m", "amvl", *words, stdin=stdin)
-
-    yield bind
+def _cli(subject: Subject, name: str, arguments: Arguments) -> Call:
+    words, stdin = [*name.split(), "--store", subject.store.location, "--json"], ""
+    for field, value in arguments.items():
+        if field == "id" or (name, field) == ("current", "key"):
+            words.append(value)
+        elif field in ("text", "query"):
+            words, stdin = [*words, "-"], value
+        else:
+            words += [f"--{field}"] if value is True else [f"--{field}", _plain(value)]
+    return partial(python, "-m", "amvl", *words, stdin=stdin)
 
 
 @contextmanager
 def http(path: str) -> Iterator[Bind]:
-    with (
-        remote.serving(path) as server,
-        closing(HTTPConnection("127.0.0.1", server.port, 120)) as connection,
-    ):
+    def bind(name: str, arguments: Arguments) -> Call:
+        method, route = name.format(**arguments).split()
+        rest = {field: value for field, value in arguments.items() if f"{{{field}}}" not in name}
+        if method in ("POST", "PATCH"):
+            return partial(server.call, route, json.dumps(rest).encode(), method)
+        query = urlencode({field: _plain(value) for field, value in rest.items()})
+        return partial(server.call, f"{route}?{query}", None, method)
 
-        def send(method: str, route: str, body: bytes | None) -> object:
-            connection.request(method, route, body, {"Authorization": f"Bearer {server.key}"})
-            reply = (response := connection.getresponse()).read()
-            if response.status != 200:
-                raise Error(f"{method} {route} answered {response.status}: {reply.decode()}")
-            return json.loads(reply)
-
-        def bind(name: str, arguments: Arguments) -> Call:
-            method, route = name.format(**arguments).split()
-            rest = {
-                field: value for field, value in arguments.items() if f"{{{field}}}" not in name
-            }
-            if method in ("POST", "PATCH"):
-                return partial(send, method, route, json.dumps(rest).encode())
-            query = urlencode({field: _plain(value) for field, value in rest.items()})
-            return partial(send, method, f"{route}?{query}", None)
-
+    with remote.serving(path) as server:
         yield bind
 
 
@@ -108,8 +86,8 @@ def mcp(path: str) -> Iterator[Bind]:
 
 
 INTERFACES: dict[str, Callable[[Subject], AbstractContextManager[Bind]]] = {
-    "library": _library,
-    "cli": _cli,
+    "library": lambda subject: nullcontext(partial(_library, subject)),
+    "cli": lambda subject: nullcontext(partial(_cli, subject)),
     "http": lambda subject: http(subject.store.location),
     "mcp": lambda subject: mcp(subject.store.location),
 }

@@ -78,7 +78,7 @@ class Subject:
 
 @contextmanager
 def built(texts: list[str], spare: list[str]) -> Iterator[Subject]:
-    with scratch.store() as path, amvl.open(path, embedder=EMBEDDER) as store:
+    with scratch.opened(embedder=EMBEDDER) as store:
         subject = Subject(store, len(texts), spare)
         ids = subject.scope.add_many(_item(number, text) for number, text in enumerate(texts))
         for id in ids[:: len(ids) // _HOT]:  # A bulk load makes only its last items hot.

@@ -1,17 +1,15 @@
 """The operations on a whole store. They run in order on a copy, which the last one erases."""
 
-import tempfile
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import amvl
 from amvl import embedding
-from amvl.bench import timing
+from amvl.bench import scratch, timing
 from amvl.bench.width import interfaces
 from amvl.bench.width.subject import EMBEDDER, Subject
 from amvl.records import DEFAULT_SCOPE
@@ -89,18 +87,13 @@ def _mcp(path: str) -> Iterator[Calls]:
         yield {"list all": partial(_every_page, bind, "list_memories", "next_cursor")}
 
 
-_CALLS: dict[str, Callable[[str], AbstractContextManager[Calls]]] = {
-    "library": _library,
-    "cli": _cli,
-    "http": _http,
-    "mcp": _mcp,
-}
+_CALLS = {"library": _library, "cli": _cli, "http": _http, "mcp": _mcp}
 
 
 def measure(subject: Subject, interface: str) -> dict[str, float]:
     """Microseconds for each memory."""
-    with tempfile.TemporaryDirectory() as folder:
-        subject.store.backup(path := str(Path(folder, "whole.db")))
+    with scratch.store() as path:
+        subject.store.backup(path)
         with _CALLS[interface](path) as calls:
             taken = timing.closed_loop(calls.values())
     return {label: ms * 1000 / subject.size for label, ms in zip(calls, taken, strict=True)}

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPException
 from multiprocessing import get_context
 from multiprocessing.connection import Connection
 from secrets import token_hex
@@ -26,11 +26,11 @@ class Remote:
     pid: int
     _threads: threading.local = field(default_factory=threading.local)
 
-    def send(self, path: str, body: bytes | None = None) -> tuple[int, bytes]:
+    def send(self, path: str, body: bytes | None = None, method: str = "") -> tuple[int, bytes]:
         if (connection := getattr(self._threads, "connection", None)) is None:
             connection = self._threads.connection = HTTPConnection("127.0.0.1", self.port, 120)
         try:
-            method = "GET" if body is None else "POST"
+            method = method or ("GET" if body is None else "POST")
             headers = {"Authorization": f"Bearer {self.key}", **_JSON}
             connection.request(method, path, body, headers)
             response = connection.getresponse()
@@ -39,8 +39,14 @@ class Remote:
             connection.close()  # The next call connects again.
             raise
 
-    def call(self, path: str, body: bytes | None = None) -> Any:
-        status, reply = self.send(path, body)
+    def status(self, path: str, body: bytes | None) -> str:
+        try:
+            return str(self.send(path, body)[0])
+        except (OSError, HTTPException):
+            return "dropped"
+
+    def call(self, path: str, body: bytes | None = None, method: str = "") -> Any:
+        status, reply = self.send(path, body, method)
         if status != 200:
             raise Error(f"{path} answered {status}: {reply.decode()}")
         return json.loads(reply)

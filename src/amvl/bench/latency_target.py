@@ -2,19 +2,20 @@
 
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import cycle, pairwise
+from itertools import accumulate, count, cycle, pairwise, takewhile
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import amvl
 from amvl._util.arrays import Floats
 from amvl.bench import datasets, scratch, timing, vectors
 from amvl.bench.datasets import Question
 from amvl.bench.recall import share_found
+from amvl.bench.results import Figures, Say
 from amvl.bench.tables import Table
 from amvl.engine.search.budget import queued_ms
 
@@ -22,6 +23,12 @@ _EMBEDDER = "fast"
 _TARGET = 8  # Times the median search.
 _PHASES = {"before": 0.3, "step": 0.8, "after": 0.3}
 """Arrivals, as a share of what the full budget can serve."""
+_ROWS = {
+    "p50 / p99 ms": "{p50:.2f} / {p99:.2f}",
+    "recall@10": "{recall:.3f}",
+    "budget share: least, last": "{least_share:.2f}, {last_share:.2f}",
+    "changes of direction": "{reversals}",
+}
 
 Asked = tuple[Question, Floats]
 
@@ -36,18 +43,18 @@ class Sample(NamedTuple):
 def _phase(
     scope: amvl.Scope, ids: list[str], asked: Iterator[Asked], rate: float, seconds: float
 ) -> list[Sample]:
-    """Random arrivals at one server, which knows how long each has waited, as the gateway does."""
-    draw, samples, due = random.Random(0), [], 0.0
-    started = time.perf_counter()
-    while (due := due + draw.expovariate(rate)) < seconds:
+    """Random arrivals at one server, which knows how long each has waited, as the HTTP server does."""
+    draw, samples = random.Random(0), []
+    endless = accumulate(draw.expovariate(rate) for _ in count())
+    arrivals = list(takewhile(lambda second: second < seconds, endless))
+    for second, due in zip(arrivals, timing.paced(arrivals), strict=True):
         question, vector = next(asked)
-        if (early := started + due - time.perf_counter()) > 0:
-            time.sleep(early)
-        queued_ms.set(max(0.0, time.perf_counter() - started - due) * 1000)
-        hits = scope.recall(question.text, vector=vector, learn=False)
-        ms = (time.perf_counter() - started - due) * 1000
+        queued_ms.set(max(0.0, time.perf_counter() - due) * 1000)
+        hits, ms = timing.timed(
+            partial(scope.recall, question.text, vector=vector, learn=False), due
+        )
         found = share_found(question, ids, (hit.memory.id for hit in hits))
-        samples.append(Sample(due, ms, hits.work.budget_share, found))
+        samples.append(Sample(second, ms, hits.work.budget_share, found))
     return samples
 
 
@@ -70,13 +77,13 @@ def run(
     size: int,
     seconds: float,
     out: Path | None,
-    say: Callable[[str], None],
-) -> dict[str, Any]:
+    say: Say,
+) -> Figures:
     corpus = datasets.load_buried(locomo, filler, size, "scattered")
     asked = list(zip(corpus.questions, vectors.question_vectors(_EMBEDDER, corpus), strict=True))
     random.Random(0).shuffle(asked)
     traces = {}
-    with scratch.store() as target, amvl.open(target, embedder=_EMBEDDER) as store:
+    with scratch.opened(embedder=_EMBEDDER) as store:
         say(f"a load of {size:,} memories")
         scope = store.scope("bench")
         ids = scope.add_many(corpus.items)
@@ -101,28 +108,17 @@ def run(
     return {"machine": timing.machine(), "size": size, "target_ms": goal, "runs": runs}
 
 
-def tables(report: dict[str, Any]) -> Iterator[Table]:
+def tables(report: Figures) -> Iterator[Table]:
     for name, phases in report["runs"].items():
         title = f"A target of {report['target_ms']:.1f} ms" if name == "target" else "No target"
-        yield Table(title, {phase: _column(figures) for phase, figures in phases.items()})
-
-
-def _column(figures: dict[str, float]) -> dict[str, str]:
-    return {
-        "p50 / p99 ms": timing.pair(figures),
-        "recall@10": f"{figures['recall']:.3f}",
-        "budget share: least, last": f"{figures['least_share']:.2f}, {figures['last_share']:.2f}",
-        "changes of direction": f"{figures['reversals']:.0f}",
-    }
+        yield Table.of(title, phases, _ROWS)
 
 
 def _draw(path: Path, traces: dict[str, dict[str, list[Sample]]], goal: float, span: float) -> None:
     from amvl.bench import plots
 
-    with plots.panels(path, "A latency target under a step in load", 2, share_y=False) as [
-        latency,
-        budget,
-    ]:
+    with plots.panels(path, "A latency target under a step in load", 2, share_y=False) as row:
+        latency, budget = row
         for name, phases in traces.items():
             line = [
                 sample._replace(second=sample.second + index * span)
@@ -137,7 +133,6 @@ def _draw(path: Path, traces: dict[str, dict[str, list[Sample]]], goal: float, s
             budget.plot([s.second for s in line], [s.share for s in line], label=name)
         latency.axhline(goal, color="grey", linestyle=":", label="the target")
         latency.set(xlabel="seconds", ylabel="p99 in each second, ms", yscale="log")
-        plots.plain_numbers(latency.yaxis)
         budget.set(xlabel="seconds", ylabel="share of the budget", ylim=(0, 1.05))
-        for axes in (latency, budget):
+        for axes in row:
             axes.axvspan(span, 2 * span, color="grey", alpha=0.12, label="load step")

@@ -13,26 +13,29 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from http.client import HTTPException
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 import amvl
 from amvl import limits
-from amvl.bench import scratch
-from amvl.bench.remote import Remote, serving
+from amvl.bench import scratch, timing
+from amvl.bench.http.remote import Remote, serving
+from amvl.bench.results import Figures, Say
 from amvl.bench.tables import Table
-from amvl.errors import MissingExtra
-
-try:
-    import psutil
-except ImportError as error:
-    raise MissingExtra.of("This benchmark", "bench") from error
 
 BATCH, CHAT = "/v1/memories/batch", "/v1/chat/completions"
 EMBEDDER = "default"
 _MOST_ROUNDS = 200
 _PAUSE_SECONDS = 0.02
+_COLUMNS = {
+    "Other's requests": "{requests}",
+    "Failed": "{failures}",
+    "Longest wait, s": "{longest_wait_seconds:.2f}",
+    "Of": "{slowest}",
+    "Growth, MB": "{growth_mb:.0f}",
+    "Load got": "{got}",
+}
 
 
 def _json(**fields: Any) -> bytes:
@@ -45,13 +48,6 @@ def _busy(**fields: Any) -> bytes:
 
 def _chat(scope: str, model: str, text: str) -> bytes:
     return _json(scope=scope, model=model, messages=[{"role": "user", "content": text}])
-
-
-def _status(remote: Remote, path: str, body: bytes | None) -> str:
-    try:
-        return str(remote.send(path, body)[0])
-    except (OSError, HTTPException):
-        return "dropped"
 
 
 @dataclass
@@ -69,7 +65,7 @@ class Busy:
 
         def client(body: bytes) -> None:
             for _ in range(rounds):
-                self.statuses.append(_status(self.remote, path, body))
+                self.statuses.append(self.remote.status(path, body))
                 if time.monotonic() > deadline:
                     break
 
@@ -194,9 +190,8 @@ def _ordinary(remote: Remote, turn: int) -> Iterator[tuple[float, str, str]]:
         ("chat", CHAT, _chat("quiet", "answer", f"Where is parcel {turn}?")),
         ("health", "/health", None),
     ):
-        started = time.perf_counter()
-        status = _status(remote, path, body)
-        yield time.perf_counter() - started, name, status
+        status, ms = timing.timed(partial(remote.status, path, body))
+        yield ms / 1000, name, status
 
 
 def _prepare(target: str, load: str, *, shared_key: bool) -> tuple[str, str]:
@@ -212,16 +207,16 @@ def _prepare(target: str, load: str, *, shared_key: bool) -> tuple[str, str]:
     return other if shared_key and load != "read-only" else own, other
 
 
-def _measure(load: str, busy: Busy, other: Remote) -> dict[str, Any]:
-    def watch() -> int:
+def _measure(load: str, busy: Busy, other: Remote) -> Figures:
+    def watch() -> float:
         peak = before
         while not ended.wait(0.01):
-            peak = max(peak, server.memory_info().rss)
-        return int(peak)
+            peak = max(peak, timing.resident_mb(other.pid))
+        return peak
 
     list(_ordinary(other, 0))  # Loads the model.
-    server, ended, started = psutil.Process(other.pid), threading.Event(), time.monotonic()
-    before = server.memory_info().rss
+    ended, started = threading.Event(), time.monotonic()
+    before = timing.resident_mb(other.pid)
     requests: list[tuple[float, str, str]] = []
     with ThreadPoolExecutor(2) as threads:
         peak, loading = threads.submit(watch), threads.submit(LOADS[load], busy)
@@ -237,23 +232,18 @@ def _measure(load: str, busy: Busy, other: Remote) -> dict[str, Any]:
         "failures": sum(status != "200" for _, _, status in requests),
         "longest_wait_seconds": longest,
         "slowest": slowest,
-        "growth_mb": (peak.result() - before) / 1e6,
+        "growth_mb": peak.result() - before,
         "seconds": time.monotonic() - started,
         "load_statuses": dict(Counter(busy.statuses)),
     }
 
 
 def run(
-    loads: Sequence[str],
-    seconds: float,
-    postgres: str | None,
-    running: Callable[[str], None],
-    *,
-    shared_key: bool,
-) -> dict[str, Any]:
+    loads: Sequence[str], seconds: float, postgres: str | None, say: Say, *, shared_key: bool
+) -> Figures:
     report = {}
     for load in loads:
-        running(load)
+        say(load)
         with scratch.store(postgres) as target, _upstream() as upstream:
             own, other = _prepare(target, load, shared_key=shared_key)
             with serving(target, upstream=upstream) as remote:
@@ -262,17 +252,6 @@ def run(
     return report
 
 
-def tables(report: dict[str, Any]) -> list[Table]:
-    def column(cell: str) -> dict[str, str]:
-        return {load: cell.format(**figures) for load, figures in report.items()}
-
-    answers = {load: " ".join(sorted(own["load_statuses"])) for load, own in report.items()}
-    columns = {
-        "Other's requests": column("{requests}"),
-        "Failed": column("{failures}"),
-        "Longest wait, s": column("{longest_wait_seconds:.2f}"),
-        "Of": column("{slowest}"),
-        "Growth, MB": column("{growth_mb:.0f}"),
-        "Load got": answers,
-    }
-    return [Table("Load", columns)]
+def tables(report: Figures) -> list[Table]:
+    loads = {n: own | {"got": " ".join(sorted(own["load_statuses"]))} for n, own in report.items()}
+    return [Table.of("Load", loads, _COLUMNS).transposed()]
