@@ -109,7 +109,7 @@ class Gateway:
         self._unread.charge(owner, size)
         held = AsyncExitStack()
         held.callback(self._unread.give_back, owner, size)
-        return Delivery(in_pieces(reply.body), reply.status_code, reply.headers, held, timed=True)
+        return Delivery(in_pieces(reply.body), reply.status_code, reply.headers, held)
 
     def is_instant(self, body: object) -> bool:
         """Whether this is an ordinary search that needs neither a model nor the network."""

@@ -12,6 +12,7 @@ from chatting import EVENTS, PATH, either_way, eventually, user
 from upstream import Raw, Text
 
 from amvl import limits
+from amvl.server.admission import delivery
 from amvl.server.chat import payload, proxy, relay
 
 start, chat = pytest.fixture(chatting.start), pytest.fixture(chatting.chat)
@@ -108,3 +109,13 @@ def test_the_limits_on_a_request(chat):
     assert "at most 20,000 messages" in chat.post(*[system] * (payload.MOST_MESSAGES + 1)).text
     assert chat.post(system, junk=[[]] * limits.BODY_CONTAINERS).status_code == 413
     assert len(chat.upstream.requests) == 1
+
+
+def test_a_reply_that_is_never_read_frees_its_place(start, monkeypatch):
+    monkeypatch.setattr(proxy, "MOST_CHATS", 1)
+    monkeypatch.setattr(delivery, "_REPLY_SECONDS", 0.5)
+    chat = start()
+    chat.upstream.script(Raw(b" " * 30_000_000))  # More than a socket's buffers take.
+    with waiting(chat, chat.key):
+        assert status(chat) == 429
+        eventually(lambda: status(chat) == 200)

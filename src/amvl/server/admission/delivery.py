@@ -22,15 +22,14 @@ class Delivery(StreamingResponse):
         status: int,
         headers: Mapping[str, str],
         held: AsyncExitStack,
-        timed: bool = False,
     ) -> None:
         super().__init__(pieces, status, headers)
-        self._held, self._timed = held, timed
+        self._held = held
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # A stream has no length, and lasts as long as its source. The server closes a connection
         # whose reply is cut short.
-        seconds = _REPLY_SECONDS if self._timed else None
+        seconds = _REPLY_SECONDS if "content-length" in self.headers else None
         async with self._held:
             with until_client_leaves(receive), anyio.move_on_after(seconds):
                 await self.stream_response(send)
