@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
+from typing import Any
 
 from fastapi import FastAPI
 from starlette.exceptions import HTTPException
@@ -18,6 +19,15 @@ from amvl.server.routes.mcp import McpRoute
 from amvl.server.settings import Settings
 
 
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Pydantic leaves out a field that is worked out only when it is read."""
+        schema = super().openapi()
+        memory = schema["components"]["schemas"]["Memory"]
+        memory["properties"]["tokens"] = {"type": "integer", "title": "Tokens"}
+        return schema
+
+
 def create_app(store: amvl.Store, settings: Settings | None = None) -> FastAPI:
     """An ASGI application over `store`, which the caller closes."""
     gateway = Gateway(store, settings or Settings())
@@ -29,7 +39,7 @@ def create_app(store: amvl.Store, settings: Settings | None = None) -> FastAPI:
             async with proxy.client, mcp.sessions.run():
                 yield
 
-    app = FastAPI(
+    app = _App(
         title="amvl",
         version=amvl.__version__,
         summary="Long-term memory for LLM agents.",
