@@ -1,4 +1,4 @@
-"""Filler text, child processes and waiting, for the cases."""
+"""Filler text, child processes and waiting, for any test."""
 
 import os
 import random

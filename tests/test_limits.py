@@ -23,7 +23,7 @@ from amvl.server.settings import Settings
 pytestmark = pytest.mark.sqlite_only
 
 _HTTP = "server/admission/test_http_limits.py"
-_EXACT = "units/test_unit_arguments.py::test_a_limit_is_exact"
+_EXACT = "store/test_store_arguments.py::test_a_limit_is_exact"
 ELSEWHERE = {
     "TEXT_CHARS": _EXACT,
     "NAME_CHARS": _EXACT,

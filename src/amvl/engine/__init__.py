@@ -1,1 +1,1 @@
-"""Store, Scope, the request path and background work."""
+"""What `Store` and `Scope` do: searching, reading, writing and background work."""

@@ -51,8 +51,8 @@ class Config:
             raise Outdated
 
     @cached_property
-    def for_upkeep(self) -> "Config":
-        """Only the saved policy says what is deleted. A handle's own may be just for a look."""
+    def for_maintenance(self) -> "Config":
+        """For maintenance: only the saved policy may delete, never one that a handle was given."""
         saved = Policy.from_json(self.saved.policy)
         deletes = any(p.evict_below or p.ttl_days for p in (self.policy, saved))
         return replace(self, policy=saved) if deletes else self

@@ -2,7 +2,7 @@
 
 The typed index finds the few memories that a narrow filter matches. Blocks hold the same values
 by entry id, cut to a fixed width, so that a broad filter can be tested on thousands of candidates
-at once. Both may let a few too many through; the memory's own row has the last word.
+at once. Both may let a few too many through; `passes` then tests the memory's own row.
 """
 
 from collections import defaultdict

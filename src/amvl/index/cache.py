@@ -22,7 +22,7 @@ from amvl.storage.scopes import ScopeRow
 
 V = TypeVar("V")
 
-_EMPTY_VIEW_BYTES = 4096
+_EMPTY_CACHE_BYTES = 4096
 _BUCKET_BYTES = 80
 _MOST_PRELOADED = 8
 _GAP_SECONDS = 0.001
@@ -92,7 +92,7 @@ class ScopeCache:
 
     @property
     def nbytes(self) -> int:
-        total = _EMPTY_VIEW_BYTES + self.entries.nbytes + self.nodes.nbytes + self.lists.nbytes
+        total = _EMPTY_CACHE_BYTES + self.entries.nbytes + self.nodes.nbytes + self.lists.nbytes
         total += _BUCKET_BYTES * len(self.bucket_versions)
         for column in self.columns.values():
             total += column.nbytes

@@ -1,4 +1,4 @@
-"""The log by which a process keeps its view of a scope current. It holds ids only, in a ring."""
+"""The log by which a process keeps its cache of a scope current. It holds ids only, in a ring."""
 
 import os
 from dataclasses import dataclass, field

@@ -146,6 +146,10 @@ def read(tx: Transaction, scope: int, ids: Iterable[int]) -> list[Entry]:
     return [Entry(*row) for row in _rows(tx, scope, ids)]
 
 
+def by_id(tx: Transaction, scope: int, ids: Iterable[int]) -> dict[int, Entry]:
+    return {entry.id: entry for entry in read(tx, scope, ids)}
+
+
 def _rows(tx: Transaction, scope: int, ids: Iterable[int]) -> list[Row]:
     base = first_slot(scope)
     return tx.rows(_READ, (scope, tx.many([base + entry for entry in ids])))

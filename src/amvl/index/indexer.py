@@ -1,4 +1,4 @@
-"""Puts entries on a shelf, and takes them off, inside the transaction that changes their rows."""
+"""Adds entries to a partition's indexes, or removes them, as part of their rows' transaction."""
 
 import numpy as np
 
@@ -56,7 +56,7 @@ class Indexer:
             self._changes.nodes |= self._buffers.popitem()[1].flush()
 
     def _vectors_of(self, ids: Ids) -> Floats:
-        found = {entry.id: entry for entry in entries.read(self._tx, self._scope.id, ids.tolist())}
+        found = entries.by_id(self._tx, self._scope.id, ids.tolist())
         return Batch.of([found[entry] for entry in ids.tolist()], self._dim).vectors()
 
     def _add_to_sum(self, vectors: Floats, sign: int) -> None:

@@ -1,4 +1,4 @@
-"""The keyword leg of a request: the rarest terms' postings, until the budget is spent.
+"""Keyword search: the rarest terms' postings, until the budget is spent.
 
 A list that must be cut short gives its most valuable entries: those that have earned value, then
 the newest. One that is both counts twice.

@@ -1,4 +1,4 @@
-"""A scope's cells and postings come in three separate sets."""
+"""A scope has three partitions, each with its own tree of vector cells and its own postings."""
 
 from enum import IntEnum
 

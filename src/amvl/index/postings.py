@@ -21,7 +21,7 @@ HEAD = 1 << 32
 @dataclass(slots=True)
 class Head:
     term: int
-    """With the shelf in its low byte."""
+    """With the partition in its low byte."""
     total: int
     sealed_upto: int
     """No other chunk holds a higher id."""
@@ -69,7 +69,7 @@ def _joined(heads: Sequence[Head], chunks: list[Row]) -> list[bytes]:
 
 
 class Lists:
-    """Adds entries to one shelf's lists, and removes them."""
+    """Adds entries to one partition's lists, and removes them."""
 
     def __init__(self, tx: Transaction, scope: int, partition: Partition, chunk_size: int) -> None:
         self._tx = tx

@@ -1,4 +1,4 @@
-"""A term's postings as the view holds them: the head, and as much of the rest as has been read."""
+"""A term's postings as they are cached: the head, and as much of the rest as has been read."""
 
 from dataclasses import dataclass
 from typing import TypeVar

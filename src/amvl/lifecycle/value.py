@@ -72,7 +72,7 @@ def state_at(policy: Policy, memory: Valuation, now: int) -> int:
 
 
 def promoted(policy: Policy, state: int, value: float) -> int:
-    """The state that `value` earns. The way up is stricter than the way down: no flapping."""
+    """The state that `value` earns. Thresholds are higher going up, so tiers do not flap."""
     if state in (TierState.PAST, TierState.PINNED):
         return state
     if value >= policy.hot_up:

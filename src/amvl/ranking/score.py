@@ -109,7 +109,7 @@ class Scorer:
         return Scores(_ALL_PARTS.dot(parts), parts, evidence[1:])
 
     def promise(self, term: int) -> float:
-        """What a posting is worth when choosing candidates. Any other term is a month's."""
+        """A posting's weight when choosing candidates. A term outside the query is a month's."""
         return KEYWORD * self.idfs[term] if term in self.idfs else DATE / 2
 
     def coverage(self, keywords: Floats) -> tuple[Floats, float]:

@@ -2,8 +2,8 @@
 
 Queries are written once, in SQL that SQLite and PostgreSQL share, with three conventions that a
 driver translates: `?` is a parameter, `IN ?` takes a list of whole numbers from `Transaction.many`
-(`IN ?::text`, of texts), and
-`INDEXED BY name` or `NOT INDEXED` fixes SQLite's plan, so that it cannot change as a store grows.
+(`IN ?::text`, of texts), and `INDEXED BY name` or `NOT INDEXED` fixes SQLite's plan, so that it
+cannot change as a store grows.
 """
 
 from collections.abc import Iterable, Sequence

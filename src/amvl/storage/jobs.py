@@ -59,6 +59,7 @@ def lacks_sweeps(tx: Transaction) -> bool:
 
 
 def add_sweeps(tx: Transaction) -> None:
+    """For each scope that has none: a sweep from its first memory, untried and due at once."""
     tx.rows(
         f"""INSERT INTO jobs (scope, kind, number, seqs, attempts, due_at)
         SELECT scope, 'sweep', 0, '[0]', 0, 0 {_UNSWEPT}"""

@@ -1,4 +1,4 @@
-"""What hangs off a memory's row: the texts it used to have, and what it depends on."""
+"""A memory's earlier texts, and its links to the memories that it depends on."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

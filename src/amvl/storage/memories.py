@@ -38,6 +38,10 @@ class Content:
     def content(self) -> dict[str, Any]:
         return dict(zip(CONTENT, _content(self), strict=True))
 
+    def chars(self) -> int:
+        """The length of its text and metadata."""
+        return len(self.text) + len(self.metadata or "")
+
     def parsed_metadata(self) -> dict[str, Any]:
         return json.loads(self.metadata) if self.metadata else {}
 
@@ -60,10 +64,11 @@ class MemoryRow(Content, Valuation):
     id: str = ""
     extra_first: int = 0
     extra_count: int = 0
-    """The ids of its other entries."""
+    """Its other entries have this many consecutive ids, from `extra_first`."""
     pending: int = 0
     """It has no vectors yet."""
     demote_at: float = 0.0
+    """When decay takes it out of its tier."""
     tier_since: int = 0
     earned: int = 0
     """It is in `Partition.EARNED` too."""
@@ -116,7 +121,7 @@ class MemoryRow(Content, Valuation):
         return not (self.has_ended(now) or self.is_scheduled(now))
 
     def first_said(self) -> int:
-        """A repeat moves `at` on."""
+        """Earlier than `at` if the memory has been added again since."""
         return min(self.at, self.created_at) if self.key is None and not self.timed else self.at
 
     def was_current(self, then: int) -> bool:

@@ -1,6 +1,8 @@
 """The numbered migrations that make the tables. `docs/storage.md` explains each table.
 
-Migration n takes a store from format n to n + 1. A released one is never edited.
+Migration n takes a store from format n to n + 1. A released one is never edited, so each
+has the column names and the numbers of its own time: `seat > 0` and `tier_state > 0` both mean
+"not `TierState.PAST`", and 32 is `schema.SLOT_BITS`.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,7 +17,7 @@ class Migration(NamedTuple):
     steps: Sequence[str | Callable[[Transaction], None]]
     """SQL, or functions. They run in one transaction, when the store is opened."""
     reindex: bool = False
-    """Text now becomes other entries, so each scope's are made again in the background."""
+    """It changes how text is indexed, so every scope is indexed again in the background."""
 
 
 # Each driver fills in its own words for the names in braces.

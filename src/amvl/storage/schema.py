@@ -15,6 +15,17 @@ KEYS = {
     "tombstones": ("digest",),
 }
 """The tables that hold a scope's contents, each with the rest of its key."""
+DERIVED_TABLES = (
+    "nodes",
+    "placements",
+    "postings",
+    "attributes",
+    "blocks",
+    "dependencies",
+    "changes",
+)
+"""Those that can be emptied, and filled again from `memories` and `entries`."""
+
 SLOTTED_TABLES = tuple(table for table, key in KEYS.items() if key == ("slot",))
 SCOPED_TABLES = ("scopes", *KEYS)
 """`scope` leads every key of these, so they can be sharded by it."""

@@ -39,7 +39,7 @@ class ScopeRow:
     index_version: int = field(default_factory=migrations.index_version)
     """The format by whose rules its entries were made."""
     reindexed_to: int = 0
-    """While that is an old one: the last memory whose entries have been made again."""
+    """While it is being indexed again: the number of the last memory that is done."""
 
     @property
     def needs_reindex(self) -> bool:

@@ -1,7 +1,7 @@
 """Text into search terms.
 
-A term is kept as a 55-bit hash, shifted to leave its low byte free for a weight or a shelf. So
-the indexes have fixed-width keys, and hold no words.
+A term is kept as a 55-bit hash, shifted to leave its low byte free for a weight or a partition.
+So the indexes have fixed-width keys, and hold no words.
 """
 
 import re

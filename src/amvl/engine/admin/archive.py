@@ -30,7 +30,7 @@ _TIMES = {
     "valued_at": "valued_at",
     "seated_at": "tier_since",
 }
-"""The export's name for each, and the row's."""
+"""Each time's name in an export, and in a row. An export calls `tier_state` "seat"."""
 _OPTIONAL_TIMES = ("expires_at", "superseded_at", "ends_at", "last_used_at")
 _FLAGS = ("pinned", "timed", "earned")
 

@@ -19,7 +19,7 @@ Checked = Draft | Archived
 
 
 def is_new(target: Target) -> bool:
-    """Whether opening it would settle its embedder and policy."""
+    """Whether it has no embedder or policy yet, so that opening it would choose them."""
     with closing(connect(target)) as database, database.read() as tx:
         return settings.load(tx) is None
 

@@ -13,22 +13,20 @@ from amvl.engine.admin import restore
 from amvl.engine.state import Config, Engine
 from amvl.engine.write import prepare
 from amvl.engine.write.tiers import admit
-from amvl.engine.write.transaction import Writer, editing
+from amvl.engine.write.transaction import Writer, rebuilding
 from amvl.index import entries
 from amvl.index.entries import Entry, Passage
 from amvl.lifecycle.value import TierState
-from amvl.storage import integrity, lineage, scopes
+from amvl.storage import integrity, lineage, schema, scopes
 from amvl.storage.memories import MemoryRow
-from amvl.storage.scopes import ScopeRow
 from amvl.storage.sqlite.database import SqliteDatabase
 
 _AT_ONCE = 10_000
-_REBUILT = ("nodes", "placements", "postings", "attributes", "blocks", "dependencies", "changes")
 
 
 def repair(engine: Engine) -> None:
     if isinstance(engine.database, SqliteDatabase) and engine.database.problems():
-        engine.database.mend(derived=(*_REBUILT, "entries"))
+        engine.database.mend(derived=(*schema.DERIVED_TABLES, "entries"))
     with engine.database.write(whole_store=True) as tx:
         found = integrity.restore_scopes(tx)
         engine.change_settings(tx)  # A new generation empties every process's caches.
@@ -41,33 +39,26 @@ def _rebuild(engine: Engine, name: str, config: Config) -> None:
     with engine.database.write() as tx:
         if (old := scopes.lock(tx, name)) is None:
             return
-        scope = ScopeRow(name, old.id, old.generation, old.version, due_at=0)
-        scope.index_version = old.index_version
-        with editing(tx, scope, config, engine.now()) as writer:
-            scope.next_entry = max(old.next_entry, writer.memories.first_unused_entry())
-            for table in _REBUILT:
-                scopes.clear_table(tx, table, scope.id)
+        with rebuilding(tx, old, config, engine.now()) as writer:
             for key in _reinsert(writer):
                 restore.order_versions(writer, key)
-            lineage.forget_stray_revisions(tx, scope.id)
-            writer.rebuilt()
+            lineage.forget_stray_revisions(tx, old.id)
 
 
 def _reinsert(writer: Writer) -> set[str]:
-    """Returns the keys that it met."""
+    """Insert every row of the scope again, and return their keys."""
     tx, scope = writer.tx, writer.scope.id
     owned: set[int] = set()
     keys: set[str] = set()
     revived: set[str] = set()
     for rows in writer.memories.pages(_AT_ONCE):
         ids = [entry for row in rows for entry in row.entry_ids()]
-        held = {entry.id: entry for entry in entries.read(tx, scope, ids)}
+        held = entries.by_id(tx, scope, ids)
         for row in rows:
             _follow_clock(writer, row, revived)
             _mend(writer, row)
         items = [writer.item(row, _passages(row, held, writer.dim)) for row in rows]
-        writer.memories.delete(rows)
-        entries.delete(tx, scope, ids)
+        writer.delete_unindexed(rows, ids)
         restore.insert_settled(writer, items)
         owned.update(entry.id for item in items for entry in item.entries)
         keys.update(row.key for row in rows if row.key is not None)
@@ -76,7 +67,7 @@ def _reinsert(writer: Writer) -> set[str]:
 
 
 def _passages(row: MemoryRow, held: dict[int, Entry], dim: int) -> list[Passage]:
-    """As they are stored; else with only their vectors kept; else afresh."""
+    """The stored passages if sound; else new ones, with the stored vectors if those fit."""
     fresh = prepare.split(row)
     with suppress(KeyError, struct.error):
         if prepare.are_sound(own := [held[id].passage() for id in row.entry_ids()], row.text, dim):
@@ -100,9 +91,8 @@ def _follow_clock(writer: Writer, row: MemoryRow, revived: set[str]) -> None:
     now = writer.now
     row.valued_at, row.tier_since = min(row.valued_at, now), min(row.tier_since, now)
     row.last_used_at = row.last_used_at and min(row.last_used_at, now)
-    early = (
-        row.tier_state == TierState.PAST and row.superseded_at is None and (row.ends_at or 0) > now
-    )
+    expired = row.tier_state == TierState.PAST and row.superseded_at is None
+    early = expired and (row.ends_at or 0) > now
     if early and (row.ends_at == row.expires_at or revived.intersection(row.parents())):
         admit(writer.policy, row)
         revived.add(row.id)

@@ -43,7 +43,7 @@ def restore_tombstones(engine: Engine, name: str, digests: Sequence[int]) -> Non
 def _item(writer: Writer, memory: Archived) -> Item:
     item = writer.item(row := memory.row.copy(), memory.passages)
     if [each[:2] for each in memory.passages] != [each[:2] for each in prepare.split(row)]:
-        writer.reindex_from(row.seq)  # An earlier format split it otherwise.
+        writer.reindex_from(row.seq)  # An earlier format split the text differently.
     texts = [*(revision.text for revision in memory.history), row.text]
     for revision, following in zip(memory.history, texts[1:], strict=True):
         revision = revision._replace(text="") if revision.text == following else revision
@@ -70,9 +70,8 @@ def _settle(writer: Writer, row: MemoryRow) -> None:
         row.superseded_at = None
     if row.kind and len(writer.memories.by_id(row.parents())) < len(row.parents()):
         row.kind = None
-    if row.tier_state != TierState.PAST and bool(row.pinned) != (
-        row.tier_state == TierState.PINNED
-    ):
+    in_pinned_tier = row.tier_state == TierState.PINNED
+    if row.tier_state != TierState.PAST and bool(row.pinned) != in_pinned_tier:
         admit(writer.policy, row)
     expiry.set_end(writer, row)
     if _ended_as_exported(writer, row, given):

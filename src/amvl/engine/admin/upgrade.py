@@ -1,4 +1,8 @@
-"""What a store of format 1 needs beyond new tables: two kinds of end that it set too early."""
+"""Corrects the rows of a format 1 store, after the migration has changed its tables.
+
+Format 1 ended two kinds of memory too early: a version of a key whose successor is still to come,
+and a pin that had only the policy's expiry.
+"""
 
 from functools import partial
 

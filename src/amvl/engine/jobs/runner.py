@@ -97,7 +97,7 @@ def _drain(engine: Engine, stopped: Callable[[], bool]) -> None:
 
 @contextmanager
 def _holding(engine: Engine, config: Config, job: Job) -> Iterator[Writer | None]:
-    """None if the job has changed hands, or has gone with its scope."""
+    """A writer on the job's scope. None if another process has claimed the job, or it is gone."""
     with engine.database.write() as tx:
         name = scopes.name_of(tx, job.scope)
         scope = None if name is None else scopes.lock(tx, name)

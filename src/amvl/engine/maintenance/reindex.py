@@ -3,8 +3,8 @@
 It goes through the memories in order, a slice to a transaction, and each slice saves how far it
 got. So a kill loses one slice, and every memory always has entries, old or new, to be found by.
 
-A passage that stays the same keeps its vector. A new one is embedded only if the embedder would
-make the memory's first vector as it is. Otherwise the caller gave that, and it serves them all.
+An unchanged passage keeps its vector. A new one is embedded only if the embedder reproduces the
+memory's first vector. If not, the caller gave that vector, and the new passages get it too.
 """
 
 from contextlib import suppress

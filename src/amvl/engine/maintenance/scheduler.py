@@ -21,7 +21,7 @@ _RETRY_VECTORS = 30 * SECOND
 
 
 def step(engine: Engine, now: int, budget: int = SLICE, *, wait: bool, embed: bool) -> bool:
-    """Do about `budget` memories' worth of what is due. True if there may be more."""
+    """Do what is due, for about `budget` memories. True if there may be more."""
     flush_rewards(engine, wait=wait, most=None if wait else _REWARDS_AT_ONCE)
     with engine.database.read() as tx:
         names = scopes.due(tx, now, 64)
@@ -36,7 +36,7 @@ def step(engine: Engine, now: int, budget: int = SLICE, *, wait: bool, embed: bo
                 work = partial(_tend, engine, name, now, budget, wait=wait, embed=embed)
                 budget, tended = budget - 1 - engine.run(work), True
         except Busy:
-            if wait or engine.database.is_local:  # There one lock covers every scope.
+            if wait or engine.database.is_local:  # In SQLite one lock covers every scope.
                 raise
     return tended
 
@@ -96,7 +96,7 @@ def _tend(
         backfill.some(engine, config, name, budget, wait=wait)
         or reindex.some(engine, config, name, budget, wait=wait)
     )
-    with maintaining(engine, config.for_upkeep, name, wait=wait, now=now) as writer:
+    with maintaining(engine, config.for_maintenance, name, wait=wait, now=now) as writer:
         if writer is None:
             return 0
         scope = writer.scope

@@ -23,7 +23,7 @@ def run(writer: Writer, budget: int) -> int:
 
 
 def _clear_ended(writer: Writer, budget: int) -> int:
-    """Move ended memories to the past. A policy with a time to live deletes those that expired."""
+    """Mark ended memories as past. A policy with a time to live deletes those that expired."""
     memories = writer.memories
     ended = memories.by_seq(memories.newly_ended(writer.now, budget))
     if writer.policy.ttl_days is None:

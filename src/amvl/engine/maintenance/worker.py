@@ -107,7 +107,7 @@ class Worker:
     def _surviving(self, task: str) -> Iterator[None]:
         try:
             yield
-        except Exception as error:  # A user's clock may raise anything, and nobody is above us.
+        except Exception as error:  # A user's clock may raise anything, and no caller can catch it.
             if self._complaints.get(task) != str(error):
                 _log.warning("%s failed: %s", task, error, exc_info=not isinstance(error, Error))
             self._complaints[task] = str(error)

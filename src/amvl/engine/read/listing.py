@@ -58,11 +58,7 @@ def matching(
             if clause is None or attributes.passes(memories, clause, row):
                 yield row
         low, high = (low, rows[-1].seq) if backward else (rows[-1].seq, high)
-        size = max(1, min(4 * size, _LARGEST_READ, _READ_CHARS // max(map(_chars, rows))))
-
-
-def _chars(row: MemoryRow) -> int:
-    return len(row.text) + len(row.metadata or "")
+        size = max(1, min(4 * size, _LARGEST_READ, _READ_CHARS // max(map(MemoryRow.chars, rows))))
 
 
 def page(
@@ -92,7 +88,7 @@ def page(
             memory = snapshot.presenter.memory(row)
             if tier in (None, memory.tier) and state in (None, memory.state, _broadly(memory)):
                 found.append(memory)
-                chars += _chars(row)
+                chars += row.chars()
                 if len(found) == limit or (max_chars is not None and chars >= max_chars):
                     return Page(found, row.seq)
         return Page(found, None)

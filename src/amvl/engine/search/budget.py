@@ -18,7 +18,7 @@ queued_ms: ContextVar[float] = ContextVar("queued_ms", default=0.0)
 
 
 def work_for(request: Request, share: float) -> Work:
-    """No work yet, under the caller's budget, or else `share` of the policy's."""
+    """An empty record of work, with the caller's budget or else `share` of the policy's."""
     budget, asked = request.policy.budget, request.budget
     if asked is not None:
         budget, share = asked if isinstance(asked, Budget) else _scaled(budget, asked), 1.0

@@ -18,7 +18,7 @@ from amvl.index.vectors.probe import probe
 from amvl.ranking.score import Scorer
 
 _EARNED_SHARE = 8  # One part in this many of the vectors, where not all cells can be read.
-_MINOR_SOURCE = 0.15  # Hot is scored exactly and warm is small, so each needs few places.
+_MINOR_SOURCE = 0.15  # The hot tier and the earned partition need only a short shortlist.
 _EARNED_ROOT = [root_of(Partition.EARNED)]
 
 
@@ -49,7 +49,7 @@ class Candidates:
         self._sources.append(Source(ids, distances, share))
 
     def scan_vectors(self, few: int, most_hot: int) -> list[int] | None:
-        """Hot exactly, then the nearest cells. Returns all that is eligible, if at most `few`."""
+        """The hot tier, then the nearest cells. Returns every eligible entry, if at most `few`."""
         reader, policy, work = self._reader, self._request.policy, self._reader.work
         scope, partitions, budget = reader.scope, self._allowed.partitions, work.budget.vectors
         size = scope.entries + (scope.past if Partition.PAST in partitions else 0)
@@ -72,7 +72,7 @@ class Candidates:
             self._add(warm.ids, warm.distances, _MINOR_SOURCE)
         for index, partition in enumerate(reversed(partitions)):
             share = (budget - work.vectors) // (1 if fits else len(partitions) - index)
-            # Of the past only memories are counted, not passages, so its size is no promise.
+            # `scope.past` counts memories, not passages, so that partition may not fit after all.
             near = probe(
                 reader, policy, partition, rotated, share, fits=fits and partition == Partition.LIVE
             )

@@ -82,7 +82,7 @@ class CandidateFilter:
     def sweep(self, count: int) -> Iterator[list[int]]:
         """Entries that may pass, newest first and `count` at a time, wherever their vectors lie."""
         reader = self._reader
-        if self.clause is None:  # A few long memories took every place.
+        if self.clause is None:  # The passages of a few long memories filled the shortlist.
             yield reader.memories.at_least(TierState.COLD, count)
             return
         current = not_ended(self._request.now) if self._request.as_of is None else None

@@ -119,7 +119,7 @@ class Rescorer:
                 return
             work.rows += len(new[start : start + step])
             for row in self._reader.memories.by_seq(new[start : start + step]):
-                self._chars += len(row.text) + len(row.metadata or "")
+                self._chars += row.chars()
                 self._rows[row.seq] = row if self._allowed.admits(row) else None
 
     def _cosines(self, numbers: Floats, scales: Floats) -> Floats:

@@ -58,7 +58,7 @@ def _batches(drafts: Iterable[Draft], *, shared: bool) -> Iterator[list[Draft]]:
     chars = 0
     for done, draft in enumerate(drafts):
         batch.append(draft)
-        chars += len(draft.text) + len(draft.metadata or "") + 24 * len(draft.depends_on)
+        chars += draft.chars() + 24 * len(draft.depends_on)
         most = SHARED_MEMORIES if shared else min(max(_MEMORIES, done // 6), _MOST_MEMORIES)
         if len(batch) >= most or chars >= (SHARED_CHARS if shared else _CHARS):
             yield batch

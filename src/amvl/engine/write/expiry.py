@@ -41,7 +41,7 @@ def reinstate_latest(writer: Writer, key: str) -> None:
 
 
 def resume(writer: Writer, row: MemoryRow, until: int | None) -> None:
-    """Let a superseded version go on to `until`."""
+    """Extend a superseded version to `until`. With None, it is superseded no longer."""
 
     def reinstate(row: MemoryRow) -> None:
         row.superseded_at, row.ends_at = until, None
@@ -58,7 +58,7 @@ def retire(writer: Writer, rows: Sequence[MemoryRow]) -> None:
 
 
 def unmark_sources(writer: Writer, rows: Sequence[MemoryRow]) -> None:
-    """Unmark what the summaries among these, which have ended or gone, used to cover."""
+    """For each summary among these ended or deleted rows, mark its sources as having none."""
     for row in rows:
         if row.kind == "summary":
             covered = [r for r in writer.memories.by_id(row.parents()) if r.summary == row.id]

@@ -25,14 +25,14 @@ Passages = Sequence[Passage]
 
 class Added(NamedTuple):
     rows: list[MemoryRow]
-    """The one that stands for each draft, but for those that were deleted and stay so."""
+    """The new or repeated memory for each draft. One that was deleted earlier is left out."""
     new: int
 
 
 class Options(NamedTuple):
     embed_later: bool = False
     lifetime: Lifetime | None = None
-    """Store nothing once this is over."""
+    """Store nothing if the scope has been erased since this was read."""
     imported: bool = False
     restore_deleted: bool = False
 
@@ -49,12 +49,12 @@ def add(engine: Engine, name: str, batch: Sequence[Draft], options: Options) -> 
         with writing(engine, config, name, options.lifetime) as writer:
             held, first = writer.scope.live + writer.scope.past, writer.scope.next_entry
             rows = Adder(writer).add(batch, passages, restore_deleted=options.restore_deleted)
-            # Not for an import: sending years of history away takes more than a setting.
+            # Not for an import, which could send years of history to the model unasked.
             if engine.llm is not None and config.policy.extract_facts and not options.imported:
                 enqueue.facts(writer, [row for row in rows if row.seq >= first])
             if held == 0:
                 enqueue.sweep(writer)
-            if len(rows) == 1 and writer.left_hot(rows[0]):  # It had no room there.
+            if len(rows) == 1 and writer.left_hot(rows[0]):  # The hot tier was full.
                 rows = writer.memories.by_seq([rows[0].seq])
             return Added(rows, writer.scope.live + writer.scope.past - held)
 
@@ -134,7 +134,7 @@ class Adder:
         return trial != row
 
     def _repeat(self, draft: Draft, row: MemoryRow) -> None:
-        """A repeat adds no memory. The one that it repeats is said again, on the new terms."""
+        """A repeat adds no memory. It refreshes the original, which takes its pin and expiry."""
         writer, before = self._writer, row.copy()
         policy, now = writer.policy, writer.now
         row.pinned = row.pinned if draft.pinned is None else int(draft.pinned)

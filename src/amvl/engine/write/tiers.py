@@ -13,7 +13,7 @@ _MOST_EARNING_PASSAGES = 32  # Or a change of value would index a whole document
 
 
 def admit(policy: Policy, row: MemoryRow, *, room: bool = True) -> None:
-    """Give a tier to a memory that is new, or current again. Part of hot is kept for those."""
+    """Give a tier to a memory that is new, or current again. Without `room`, it starts warm."""
     row.tier_state = value.promoted(policy, TierState.COLD, row.value)
     if row.pinned:
         row.tier_state = TierState.PINNED

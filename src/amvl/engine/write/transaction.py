@@ -21,7 +21,7 @@ from amvl.lifecycle.value import TierState
 from amvl.storage import lineage, scopes, settings, tombstones
 from amvl.storage.database import Transaction
 from amvl.storage.memories import ALL_BUT_TEXT, LIFECYCLE, Memories, MemoryRow, earliest
-from amvl.storage.schema import SLOT_MASK
+from amvl.storage.schema import DERIVED_TABLES, SLOT_MASK
 from amvl.storage.scopes import ScopeRow
 
 
@@ -35,7 +35,7 @@ class Item(NamedTuple):
 
 def load(tx: Transaction, scope: int, rows: Sequence[MemoryRow]) -> list[Item]:
     ids = [entry for row in rows for entry in row.entry_ids()]
-    found = {entry.id: entry for entry in entries.read(tx, scope, ids)}
+    found = entries.by_id(tx, scope, ids)
     return [Item(row, [found[entry] for entry in row.entry_ids()]) for row in rows]
 
 
@@ -53,13 +53,13 @@ def by_partition(items: Sequence[Item]) -> list[tuple[Partition, list[Item]]]:
     return sorted(members.items())
 
 
-def _filed(row: MemoryRow) -> object:
+def _attribute_inputs(row: MemoryRow) -> object:
     """What decides a row's attributes."""
     return partitions_of(row)[0], row.metadata, row.at, row.ends_at
 
 
 class Lifetime(NamedTuple):
-    """Tells whether a scope has been erased since this was read, even one that had not begun."""
+    """Tells whether a scope has been erased since this was read, even if it was empty then."""
 
     id: int | None
     erasures: int
@@ -162,6 +162,11 @@ class Writer:
         entries.delete(self.tx, self.scope.id, (each for row in rows for each in row.entry_ids()))
         return items
 
+    def delete_unindexed(self, rows: Sequence[MemoryRow], entry_ids: Iterable[int]) -> None:
+        """`remove` while `rebuilding`, when the rows are in no index and no count."""
+        self.memories.delete(rows)
+        entries.delete(self.tx, self.scope.id, entry_ids)
+
     def change(self, rows: Sequence[MemoryRow], edit: Callable[[MemoryRow], None]) -> None:
         """Apply an edit that leaves each row's entries as they are."""
         before = [row.copy() for row in rows]
@@ -179,9 +184,9 @@ class Writer:
         lineage.unlink(self.tx, self.scope.id, before)
         lineage.link(self.tx, self.scope.id, rows)
         pairs = list(zip(before, rows, strict=True))
-        refiled = [(old, new) for old, new in pairs if _filed(old) != _filed(new)]
-        self._edit_attributes([old for old, _ in refiled], remove=True)
-        self._edit_attributes([new for _, new in refiled], remove=False)
+        differing = [(a, b) for a, b in pairs if _attribute_inputs(a) != _attribute_inputs(b)]
+        self._edit_attributes([old for old, _ in differing], remove=True)
+        self._edit_attributes([new for _, new in differing], remove=False)
         self._repartition(pairs)
 
     def save_valuations(self, before: Sequence[MemoryRow], rows: Sequence[MemoryRow]) -> None:
@@ -216,18 +221,19 @@ class Writer:
 
     def add_tombstones(self, digests: Iterable[int]) -> None:
         tombstones.add(self.tx, self.scope.id, digests)
-        self._changes.nodes.add(VECTOR_SUM)  # Any change keeps a scope that holds nothing else.
+        # A new scope with no logged change is dropped, and these may be all that it holds.
+        self._changes.nodes.add(VECTOR_SUM)
 
     def _repartition(self, pairs: Sequence[tuple[MemoryRow, MemoryRow]]) -> None:
         for partition in Partition if pairs else ():
             for remove in (True, False):
-                if moved := [
+                moved = [
                     new
                     for old, new in pairs
-                    if (partition in partitions_of(old))
-                    == remove
-                    != (partition in partitions_of(new))
-                ]:
+                    if partition in partitions_of(old if remove else new)
+                    and partition not in partitions_of(new if remove else old)
+                ]
+                if moved:
                     self._index(partition, self.load(moved), remove=remove)
 
     def _count(self, rows: Sequence[MemoryRow], *, remove: bool) -> None:
@@ -322,7 +328,7 @@ def writing(
             scopes.create(tx, scope)
         with editing(tx, scope, config, engine.now()) as writer:
             yield writer
-        if scope.version == 0:  # Nothing was stored, so the scope does not begin.
+        if scope.version == 0:  # Nothing was stored, so no empty scope is left behind.
             scopes.erase(tx, scope)
     engine.wake()
 
@@ -348,8 +354,21 @@ def maintaining(
                 yield writer
 
 
+@contextmanager
+def rebuilding(tx: Transaction, old: ScopeRow, config: Config, now: int) -> Iterator[Writer]:
+    """Empties a scope's counts, indexes and change log. The caller inserts every row again."""
+    scope = ScopeRow(old.name, old.id, old.generation, old.version, due_at=0)
+    scope.index_version = old.index_version
+    with editing(tx, scope, config, now) as writer:
+        scope.next_entry = max(old.next_entry, writer.memories.first_unused_entry())
+        for table in DERIVED_TABLES:
+            scopes.clear_table(tx, table, scope.id)
+        yield writer
+        writer.rebuilt()
+
+
 def drop_vectors(tx: Transaction) -> None:
-    """Of every scope, with a change of settings, which empties all caches."""
+    """Of every scope. The caller must change the settings too, so that all caches reload."""
     for scope in scopes.every(tx):
         entries.drop_vectors(tx, scope.id)
         Memories(tx, scope.id).mark_all_pending()

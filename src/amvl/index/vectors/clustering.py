@@ -30,7 +30,7 @@ def bisect(points: Floats) -> Mask:
     along = centred @ centred[np.einsum("ij,ij->i", centred, centred).argmax()]
     for _ in range(_ROUNDS):
         along = centred @ unit(along @ centred)
-    smallest = math.ceil(count * _SMALLEST_SHARE)  # Splitting off one member would grow a vine.
+    smallest = math.ceil(count * _SMALLEST_SHARE)  # Splitting off one member would unbalance it.
     for _ in range(_ROUNDS):
         size = min(max(int((along > 0).sum()), smallest), count - smallest)
         upper = np.zeros(count, np.bool_)

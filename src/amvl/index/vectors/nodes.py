@@ -1,7 +1,7 @@
 """How the tree of vector cells is stored.
 
 A cell is a leaf: entry ids and their sketches. A branch holds its children's ids and centroids.
-Each shelf has its own tree, whose root keeps its number as the tree grows.
+Each partition has its own tree, whose root keeps its number as the tree grows.
 """
 
 import struct
@@ -30,7 +30,7 @@ def root_of(partition: Partition) -> int:
 
 
 def centre_of(partition: Partition) -> int:
-    """Holds what is taken from each rotated vector before it is sketched."""
+    """The node with the mean that is subtracted from each rotated vector before it is sketched."""
     return 8 + partition
 
 

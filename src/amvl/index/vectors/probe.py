@@ -1,4 +1,4 @@
-"""The vector leg of a request: down the tree to the nearest cells, until the budget is spent."""
+"""Vector search: down the tree to the nearest cells, until the budget is spent."""
 
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ class Probed(NamedTuple):
     distances: Floats
     """From the query, in bits."""
     whole: bool
-    """The shelf holds nothing else."""
+    """The partition holds nothing else."""
 
 
 NOTHING = Probed(NO_IDS, NO_FLOATS, True)
@@ -38,7 +38,7 @@ def probe(
     *,
     fits: bool,
 ) -> Probed:
-    """Compare at most `budget` centroids and sketches. If the shelf `fits`, every cell is read."""
+    """Compare at most `budget` centroids and sketches. If the partition `fits`, read every cell."""
     level = reader.nodes([nodes.root_of(partition)])
     if not level:
         return NOTHING

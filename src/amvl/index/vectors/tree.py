@@ -1,4 +1,4 @@
-"""Grows and shrinks a shelf's tree of cells, by local steps only.
+"""Grows and shrinks a partition's tree of cells, by local steps only.
 
 It works like a B-tree: a full node splits in two, a sparse one joins its nearest sibling, and all
 cells stay at one depth. After either step the nearby cells trade members, which keeps a tree grown

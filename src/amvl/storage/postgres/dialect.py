@@ -18,7 +18,7 @@ WORDS = {
     "name": 'TEXT COLLATE "C"',
     # True of every row, but it keeps the planner from using the index for the scope alone.
     "if_id": "WHERE id IS NOT NULL",
-    "if_seat": "WHERE seat IS NOT NULL",
+    "if_seat": "WHERE seat IS NOT NULL",  # Format 1's name for `tier_state`.
     "if_state": "WHERE tier_state IS NOT NULL",
 }
 # Every query has an index that bounds it. No estimate may talk the planner out of using that.

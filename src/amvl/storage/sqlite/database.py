@@ -176,7 +176,7 @@ class SqliteDatabase:
         self, *, durable: bool = True, wait: bool = True, whole_store: bool = False
     ) -> Iterator[Transaction]:
         with self._write(durable=durable, wait=wait) as tx:
-            if durable:  # Only upkeep is not. A backup that someone has changed is a store.
+            if durable:  # A caller made this change, so the file is no longer an untouched backup.
                 settings.put(tx, settings.BACKUP, None)
             yield tx
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from amvl._util.tally import Tally, compare
 from amvl.engine.write import drafts
-from amvl.engine.write.transaction import Item, by_partition
+from amvl.engine.write.transaction import Item, by_partition, partitions_of
 from amvl.filters import codes
 from amvl.index import attributes, entries
 from amvl.index.check import Expected
@@ -48,7 +48,7 @@ class Census(Expected):
 
     def _page(self, rows: list[MemoryRow]) -> Iterator[str]:
         ids = [entry for row in rows for entry in row.entry_ids()]
-        found = {entry.id: entry for entry in entries.read(self._tx, self._scope.id, ids)}
+        found = entries.by_id(self._tx, self._scope.id, ids)
         self._counts["owned"] += len(found)
         items = []
         for row in rows:
@@ -110,7 +110,7 @@ class Census(Expected):
     def _tally_attributes(self, rows: list[MemoryRow]) -> None:
         indexed, blocked = [], []
         for row in rows:
-            partition = Partition.PAST if row.tier_state == TierState.PAST else Partition.LIVE
+            partition = partitions_of(row)[0]
             for name, value in attributes.fields_of(row).items():
                 code = codes.encode(value)
                 indexed.append((codes.field_id(name) | partition, code, row.seq))

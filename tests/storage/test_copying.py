@@ -5,13 +5,14 @@ from dataclasses import replace
 from datetime import timedelta
 from itertools import count
 
+from functools import partial
+
 import pytest
 from kit import filler
 from support import TINY, WordEmbedder
 
 import amvl
 from amvl.cli.app import run
-from amvl.engine.maintenance.worker import Worker
 from amvl.storage import copying, scopes
 
 
@@ -20,10 +21,15 @@ class Interrupted(Exception):
 
 
 @pytest.fixture(autouse=True)
-def _small_pages_and_a_still_source(monkeypatch):
+def _small_pages(monkeypatch):
     monkeypatch.setattr(copying, "_PAGE_ROWS", 25)
     monkeypatch.setattr(copying, "_FEWER_ROWS", {"nodes": 10, "postings": 100})
-    monkeypatch.setattr(Worker, "start", lambda self: None)
+
+
+@pytest.fixture
+def open_store(open_store):
+    """No maintenance, so that a source stays as it is while it is copied."""
+    return partial(open_store, background=False)
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

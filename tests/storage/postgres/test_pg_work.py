@@ -4,12 +4,13 @@ from collections import Counter
 from contextlib import contextmanager
 
 import psycopg
+from functools import partial
+
 import pytest
 from kit import filler
 from support import WordEmbedder
 
 import amvl
-from amvl.engine.maintenance.worker import Worker
 from amvl.storage.postgres.database import PostgresDatabase
 
 pytestmark = pytest.mark.postgres_only
@@ -23,9 +24,9 @@ _READ_SO_FAR = """SELECT SUM(pg_stat_get_xact_tuples_returned(oid))::int,
     FROM pg_class WHERE relnamespace = 'amvl'::regnamespace"""
 
 
-@pytest.fixture(autouse=True)
-def _no_background_work(monkeypatch):
-    monkeypatch.setattr(Worker, "start", lambda self: None)
+@pytest.fixture
+def open_store(open_store):
+    return partial(open_store, background=False)
 
 
 def cost(call):
@@ -69,7 +70,7 @@ def test_a_recall_makes_a_fixed_number_of_round_trips(open_store, target, clock)
     }
 
     def trips(search):
-        with amvl.open(target, embedder=WordEmbedder(), clock=clock) as fresh:
+        with amvl.open(target, embedder=WordEmbedder(), clock=clock, background=False) as fresh:
 
             def recall():
                 assert len(fresh.scope("alice").recall(**search, budget=ROOMY, learn=False)) == 10

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
 
+from functools import partial
+
 import pytest
 from support import TINY, Clock
 
 import amvl
 from amvl.engine.maintenance import scheduler
-from amvl.engine.maintenance.worker import Worker
 from amvl.lifecycle import rewards
 from amvl.lifecycle.value import TierState, Valuation
 
@@ -18,9 +19,9 @@ PRESETS = ["default", "paper", "lru", "ttl", "exhaustive"]
 PAPER = amvl.Policy.preset("paper")
 
 
-@pytest.fixture(autouse=True)
-def _no_background_thread(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(Worker, "start", lambda self: None)
+@pytest.fixture
+def open_store(open_store: Open) -> Open:
+    return partial(open_store, background=False)
 
 
 def texts(found: amvl.Recall) -> set[str]:
@@ -80,15 +81,15 @@ def test_the_buffer_of_rewards_is_bounded_and_survives_a_failed_write(
     monkeypatch: pytest.MonkeyPatch,
 ) -> None:
     monkeypatch.setattr(rewards, "CAPACITY", 3)
-    buffer, worth = rewards.RewardBuffer(), Valuation(0.1, 0, TierState.COLD, 0, None, "normal")
-    buffer.add(TINY, ("a", 1, 0), worth, 0, 0.25)
+    buffer, valuation = rewards.RewardBuffer(), Valuation(0.1, 0, TierState.COLD, 0, None, "normal")
+    buffer.add(TINY, ("a", 1, 0), valuation, 0, 0.25)
     taken = buffer.take()
     for seq in range(10):
-        buffer.add(TINY, ("a", 1, seq), worth, 0, 0.25)
+        buffer.add(TINY, ("a", 1, seq), valuation, 0, 0.25)
     buffer.put_back(taken)
     assert len(buffer) == 3
-    buffer.take()["a", 1, 0].apply(TINY, worth)
-    assert (worth.value, worth.uses) == (pytest.approx(0.6), 2)
+    buffer.take()["a", 1, 0].apply(TINY, valuation)
+    assert (valuation.value, valuation.uses) == (pytest.approx(0.6), 2)
 
 
 def test_the_way_up_is_stricter_than_the_way_down(open_store: Open) -> None:

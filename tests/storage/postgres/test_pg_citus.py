@@ -12,7 +12,7 @@ from amvl.storage import schema
 from amvl.storage.postgres import dialect
 from amvl.storage.postgres.session import Session
 
-SCRIPT = (Path(__file__).parents[2] / "deploy/citus.sql").read_text("utf-8")
+SCRIPT = (Path(__file__).parents[3] / "deploy/citus.sql").read_text("utf-8")
 DISTRIBUTED = set(schema.SCOPED_TABLES)
 OWN_WHERE = re.compile(r"(?:(?!amvl\.).)*?\bWHERE\s+scope = \$(\d+)", re.S)
 

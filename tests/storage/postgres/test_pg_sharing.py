@@ -13,7 +13,6 @@ from support import TINY, WordEmbedder
 import amvl
 from amvl._util.times import SECOND
 from amvl.engine.maintenance import leases, scheduler
-from amvl.engine.maintenance.worker import Worker
 from amvl.storage import scopes
 from amvl.storage.database import Busy
 
@@ -145,9 +144,8 @@ def test_a_write_holds_up_only_its_own_scope(store, open_store):
             second.lock("alice")
 
 
-def test_a_dead_holders_lease_is_honoured_and_runs_out(open_store, clock, monkeypatch):
-    monkeypatch.setattr(Worker, "start", lambda self: None)
-    dead, living = open_store()._engine, open_store()
+def test_a_dead_holders_lease_is_honoured_and_runs_out(open_store, clock):
+    dead, living = open_store(background=False)._engine, open_store(background=False)
     living.scope("alice").add("tea", expires_at=clock.now().replace(hour=1))
     clock.advance(days=1)
     assert leases.take(dead, "alice", dead.now())

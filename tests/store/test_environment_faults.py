@@ -158,9 +158,8 @@ def test_a_clock_that_jumps_and_returns_loses_nothing(
 def test_a_lease_from_a_clock_that_was_ahead_holds_nobody_up(
     open_store: Open, clock: Clock
 ) -> None:
-    one, other = open_store(), open_store()
-    for store in (one, other):
-        store._worker._stop.put(False)  # Or the background would take the lease itself.
+    # A background thread would take the lease itself.
+    one, other = open_store(background=False), open_store(background=False)
     one.scope("alice").add_many(["tea"], embed_later=True)
     clock.advance(days=3_650)
     assert leases.take(one._engine, "alice", one._engine.now())

@@ -16,7 +16,7 @@ import amvl
 from amvl.storage import migrations, schema
 from amvl.storage.drivers import connect
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def laid_out(source, target, monkeypatch):

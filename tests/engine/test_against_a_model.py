@@ -1,6 +1,7 @@
 """The store against a plain model, through long random histories.
 
-For a deeper run: AMVL_MODEL_EXAMPLES=500 AMVL_MODEL_SEED=2 pytest tests/model/test_model_machine.py
+For a deeper run:
+    AMVL_MODEL_EXAMPLES=500 AMVL_MODEL_SEED=2 pytest tests/engine/test_against_a_model.py
 """
 
 import os

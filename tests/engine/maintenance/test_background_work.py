@@ -2,29 +2,48 @@
 
 import threading
 
+import amvl
 from amvl.engine.maintenance import preload, scheduler
 from amvl.index import entries
 from amvl.storage.sqlite.read_priority import ReadPriority
 
 
 def test_a_writer_waits_for_a_reader_but_only_for_its_allowance():
-    courtesy = ReadPriority()
-    courtesy.allowance = 60
-    courtesy.give_way()
-    assert courtesy.allowance == 60
+    priority = ReadPriority()
+    priority.allowance = 60
+    priority.give_way()
+    assert priority.allowance == 60
 
-    courtesy.begin_read()
-    writer = threading.Thread(target=courtesy.give_way)
+    priority.begin_read()
+    writer = threading.Thread(target=priority.give_way)
     writer.start()
     writer.join(0.05)
     assert writer.is_alive()
-    courtesy.end_read()
+    priority.end_read()
     writer.join()
 
-    courtesy.begin_read()
-    courtesy.allowance = 0.001
-    courtesy.give_way()
-    assert courtesy.allowance <= 0
+    priority.begin_read()
+    priority.allowance = 0.001
+    priority.give_way()
+    assert priority.allowance <= 0
+
+
+def test_without_background_no_thread_starts_and_maintain_does_the_work(open_store, monkeypatch):
+    started, start = [], threading.Thread.start
+    monkeypatch.setattr(threading.Thread, "start", lambda new: (started.append(new), start(new)))
+    with open_store(background=False, policy=amvl.Policy(summaries="extractive")) as store:
+        scope = store.scope("alice")
+        tea, _ = scope.add_many(["green tea", "black coffee"], embed_later=True)
+        scope.recall("green tea")
+        scope.delete(tea)
+        assert scope.stats().pending_vectors == 1
+        store.maintain()
+        assert scope.stats().pending_vectors == 0
+        scope.erase()
+    assert started == []
+
+    open_store()
+    assert "amvl" in [thread.name for thread in started]
 
 
 def test_rewards_written_in_slices_all_arrive(open_store):

@@ -17,7 +17,7 @@ def test_kills_lose_no_write_and_revive_no_deleted_memory(tmp_path: Path) -> Non
     driver = Path(__file__).with_name("crash_driver.py")
     result = subprocess.run(
         [sys.executable, "-W", "ignore::DeprecationWarning", driver, tmp_path, str(kills), seed],
-        env=os.environ | {"PYTHONPATH": str(driver.parents[1])},
+        env=os.environ | {"PYTHONPATH": str(driver.parents[2])},
         capture_output=True,
         text=True,
         timeout=100 + 3 * kills,
