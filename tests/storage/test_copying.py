@@ -3,9 +3,8 @@
 import json
 from dataclasses import replace
 from datetime import timedelta
-from itertools import count
-
 from functools import partial
+from itertools import count
 
 import pytest
 from kit import filler

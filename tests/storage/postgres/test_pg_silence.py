@@ -9,7 +9,9 @@ from amvl.storage.postgres import session
 
 
 @pytest.mark.postgres_only
-def test_a_search_gives_up_on_a_frozen_server_and_the_next_one_works(open_store, target, monkeypatch):
+def test_a_search_gives_up_on_a_frozen_server_and_the_next_one_works(
+    open_store, target, monkeypatch
+):
     scope = open_store(background=False).scope("alice")
     scope.add("likes green tea")
     monkeypatch.setattr(session, "FIRST_REPLY_SECONDS", 0.2)

@@ -2,10 +2,9 @@
 
 from collections import Counter
 from contextlib import contextmanager
-
-import psycopg
 from functools import partial
 
+import psycopg
 import pytest
 from kit import filler
 from support import WordEmbedder
