@@ -24,7 +24,7 @@ def test_an_unknown_name_is_an_attribute_error():
 def test_names_load_on_first_use():
     code = "import sys, amvl; print('numpy' in sys.modules, amvl.aio.Store, amvl.open.__module__)"
     shown = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert shown.strip() == "False <class 'amvl.aio.Store'> amvl.engine.store"
+    assert shown.strip() == "False <class 'amvl.aio.Store'> amvl.store"
 
 
 def test_keys_are_made_found_and_revoked(store, clock):
