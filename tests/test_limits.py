@@ -44,7 +44,7 @@ ELSEWHERE = {
     "BATCH_ITEMS": f"{_HTTP}::test_a_batch_has_a_limit",
     "HIT_CHARS": f"{_HTTP}::test_a_search_stops_reading_huge_hits",
     "REPLY_CHARS": f"{_HTTP}::test_a_reply_is_cut_and_leads_to_the_rest",
-    "ZIP_BYTES": "importing/test_import_sources.py::test_the_limit_on_a_zip",
+    "ZIP_BYTES": "importers/test_import_sources.py::test_the_limit_on_a_zip",
 }
 CHAT = "/v1/chat/completions?scope=default"
 HELLO = {"model": "m", "messages": [{"role": "user", "content": "Hello"}]}
