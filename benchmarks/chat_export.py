@@ -10,11 +10,11 @@ import resource
 import subprocess
 import sys
 import tempfile
+import time
 import uuid
-from functools import partial
 from pathlib import Path
 
-from amvl.bench import datasets, timing
+from amvl.bench import datasets
 
 _REPLY = {
     "finish_details": {"type": "stop", "stop_tokens": [200002]},
@@ -86,13 +86,14 @@ def main() -> None:
         export, store = Path(folder, "conversations.json"), Path(folder, "store.db")
         write(export, int(given.megabytes * 1e6), given.filler)
         command = [sys.executable, "-m", "amvl", "import", export, "--store", store]
-        command += ["--no-embed", "--embedder", "fast", "--json"]
-        printed, ms = timing.timed(partial(subprocess.check_output, command))
+        start = time.perf_counter()  # Not `amvl.bench.timing`, which needs the `bench` extra.
+        printed = subprocess.check_output([*command, "--no-embed", "--embedder", "fast", "--json"])
+        seconds = time.perf_counter() - start
         peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
         peak *= 1 if sys.platform == "darwin" else 1024
         print(
             f"{export.stat().st_size / 1e6:.0f} MB, {json.loads(printed)['imported']:,} messages: "
-            f"{ms / 1000:.1f} s, peak RSS {peak / 1e6:.0f} MB, "
+            f"{seconds:.1f} s, peak RSS {peak / 1e6:.0f} MB, "
             f"store {store.stat().st_size / 1e6:.0f} MB"
         )
 

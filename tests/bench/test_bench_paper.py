@@ -20,25 +20,8 @@ FACTS = 48
 
 
 @pytest.fixture(scope="module")
-def data(tmp_path_factory: pytest.TempPathFactory) -> tuple[Path, Path]:
-    folder = tmp_path_factory.mktemp("data")
-    record: dict[str, object] = {}
-    questions = []
-    for sitting in range(1, FACTS // 2 + 1):
-        turns = {f"D{sitting}:{turn}": f"locker{sitting}x{turn}" for turn in (1, 2)}
-        record[f"session_{sitting}_date_time"] = f"1:00 pm on {sitting} May, 2023"
-        record[f"session_{sitting}"] = [
-            {"speaker": "Ann", "dia_id": id, "text": f"I rented {name}."}
-            for id, name in turns.items()
-        ]
-        questions += [
-            {"question": f"Who has {name}?", "evidence": [id], "category": 1}
-            for id, name in turns.items()
-        ]
-    locomo, filler = folder / "locomo.json", folder / "filler.txt"
-    locomo.write_text(json.dumps([{"sample_id": "a", "conversation": record, "qa": questions}]))
-    filler.write_text("\n".join(f"Book a table for {count} people." for count in range(300)))
-    return locomo, filler
+def data(lockers) -> tuple[Path, Path]:
+    return lockers(FACTS // 2)
 
 
 @pytest.fixture(scope="module")

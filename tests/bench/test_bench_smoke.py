@@ -16,23 +16,9 @@ SITTINGS = 12
 
 
 @pytest.fixture
-def data(tmp_path, monkeypatch):
+def data(lockers, monkeypatch):
     monkeypatch.setattr(timing, "freeze_heap", lambda: None)  # Later tests share this process.
-    record, questions = {}, []
-    for sitting in range(1, SITTINGS + 1):
-        turns = {f"D{sitting}:{turn}": f"locker{sitting}x{turn}" for turn in (1, 2)}
-        record[f"session_{sitting}_date_time"] = f"1:00 pm on {sitting} May, 2023"
-        record[f"session_{sitting}"] = [
-            {"speaker": "Ann", "dia_id": id, "text": f"I rented {name}."}
-            for id, name in turns.items()
-        ]
-        questions += [
-            {"question": f"Who has {name}?", "evidence": [id], "category": 1}
-            for id, name in turns.items()
-        ]
-    locomo, filler = tmp_path / "locomo.json", tmp_path / "filler.txt"
-    locomo.write_text(json.dumps([{"sample_id": "a", "conversation": record, "qa": questions}]))
-    filler.write_text("\n".join(f"Book a table for {count} people." for count in range(300)))
+    locomo, filler = lockers(SITTINGS)
     return ["--locomo", str(locomo), "--filler", str(filler)]
 
 

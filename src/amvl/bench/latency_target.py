@@ -43,7 +43,7 @@ class Sample(NamedTuple):
 def _phase(
     scope: amvl.Scope, ids: list[str], asked: Iterator[Asked], rate: float, seconds: float
 ) -> list[Sample]:
-    """Random arrivals at one server, which knows how long each has waited, as the HTTP server does."""
+    """Random arrivals in one queue. As in the server, a search knows how long it has waited."""
     draw, samples = random.Random(0), []
     endless = accumulate(draw.expovariate(rate) for _ in count())
     arrivals = list(takewhile(lambda second: second < seconds, endless))

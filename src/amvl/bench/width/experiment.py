@@ -31,10 +31,11 @@ def _single(subjects: list[Subject], interface: str) -> Figures:
     warming = int(interface != "cli")  # A new process has nothing to warm.
     with ExitStack() as stack:
         binds = [stack.enter_context(INTERFACES[interface](subject)) for subject in subjects]
-        for label, names, prepare, lengths in OPERATIONS:
-            if (name := getattr(names, interface)) is None:
+        for operation in OPERATIONS:
+            if (name := operation.name(interface)) is None:
                 continue
-            for length in lengths:
+            label, prepare = operation.label, operation.prepare
+            for length in operation.lengths:
                 count = warming + REPEATS[length if warming else "cli"]
                 calls = {
                     str(subject.size): [bind(name, prepare(subject, length)) for _ in range(count)]
@@ -95,20 +96,13 @@ def tables(report: Figures) -> Iterator[Table]:
                 single.setdefault(f"{interface} {int(size):,}", {})[row] = f"{ms:.2f}"
             single.setdefault(f"{interface} ratio", {})[row] = f"{figures['ratio']:.2f}"
     yield Table("Median ms", single)
-    yield Table(
-        "Microseconds a memory",
-        {
-            f"{interface} {int(size):,}": {row: f"{micros:,.1f}" for row, micros in rows.items()}
-            for interface, by_size in report["whole"].items()
-            for size, rows in by_size.items()
-        },
-    )
+    micros = {
+        f"{interface} {int(size):,}": {row: f"{figure:,.1f}" for row, figure in rows.items()}
+        for interface, by_size in report["whole"].items()
+        for size, rows in by_size.items()
+    }
+    yield Table("Microseconds a memory", micros)
     if start := report.get("start_ms"):
-        floor = start["import numpy"]
-        yield Table(
-            "Starting",
-            {
-                "median ms": {name: f"{ms:.0f}" for name, ms in start.items()},
-                "ratio": {name: f"{ms / floor:.2f}" for name, ms in start.items()},
-            },
-        )
+        runs = {name: {"ms": ms, "ratio": ms / start["import numpy"]} for name, ms in start.items()}
+        rows = {"median ms": "{ms:.0f}", "ratio": "{ratio:.2f}"}
+        yield Table.of("Starting", runs, rows).transposed()
