@@ -1,6 +1,8 @@
+import asyncio
 import threading
 import time
 from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 
 import httpx2
 import pytest
@@ -45,8 +47,11 @@ def _serving(app):
 
 
 @pytest.fixture
-def host(open_store):
+def host(open_store, monkeypatch):
     """Serves any ASGI application on loopback until the test ends, and returns its URL."""
+    # Uvicorn sleeps 0.1 s twice as it stops, which is longer than most tests take.
+    hasty = vars(asyncio) | {"sleep": lambda seconds: asyncio.sleep(seconds / 5)}
+    monkeypatch.setattr("uvicorn.server.asyncio", SimpleNamespace(**hasty))
     with ExitStack() as stack:
         yield lambda app: stack.enter_context(_serving(app))
 
