@@ -93,6 +93,13 @@ class RewardBuffer:
                 self._gains -= len(reward.gains)
             return dict(self._taken)
 
+    def pop(self, key: RewardKey) -> Reward | None:
+        """One memory's reward, for a write that changes its value anyway."""
+        with self.lock:
+            if reward := self._waiting.pop(key, None):
+                self._gains -= len(reward.gains)
+            return reward
+
     def put_back(self, rewards: dict[RewardKey, Reward]) -> None:
         """Undo a `take` whose write failed."""
         with self.lock:

@@ -55,7 +55,7 @@ def earliest(one: int | None, other: int | None) -> int | None:
     return other if one is None or (other is not None and other < one) else one
 
 
-@dataclass
+@dataclass(slots=True)
 class MemoryRow(Content, Valuation):
     """Each field but `seq` is the column of its name. Times are microseconds; flags are 0 or 1."""
 
@@ -93,7 +93,7 @@ class MemoryRow(Content, Valuation):
     """The id of its summary. Empty if it was considered for one, and has none."""
 
     def copy(self) -> "MemoryRow":
-        return MemoryRow(**vars(self))
+        return MemoryRow(*_all_values(self))
 
     def parents(self) -> tuple[str, ...]:
         return tuple(json.loads(self.depends_on)) if self.depends_on else ()
@@ -133,6 +133,7 @@ def not_found(id: str) -> NotFound:
 
 
 _FIELDS = [each.name for each in fields(MemoryRow)]
+_all_values = attrgetter(*_FIELDS)
 _COLUMNS = [name for name in _FIELDS if name != "seq"]
 ALL_BUT_TEXT = [name for name in _COLUMNS if name != "text"]
 LIFECYCLE = [*(each.name for each in fields(Valuation)), "demote_at", "tier_since", "earned"]

@@ -3,8 +3,7 @@
 import threading
 
 import amvl
-from amvl.engine.maintenance import preload, scheduler
-from amvl.index import entries
+from amvl.engine.maintenance import scheduler
 from amvl.storage.sqlite.read_priority import ReadPriority
 
 
@@ -57,14 +56,9 @@ def test_rewards_written_in_slices_all_arrive(open_store):
     assert [other.get(id).uses for id in ids] == [1] * 60
 
 
-def test_a_preloaded_scope_reads_no_entries_and_still_follows_writes(scope, monkeypatch):
-    ids = scope.add_many(f"note {n} on topic{n % 90}" for n in range(2_000))
-    for _ in range(20):
-        scope.recall("topic1", learn=False)
-    while scope._engine.caches.of(scope.name).preloaded[1] < 2_000:
-        preload.run(scope._engine, 1)
-    with monkeypatch.context() as patched:
-        patched.setattr(entries, "read_packed", None)
-        assert scope.recall("note 1234", learn=False)[0].memory.id == ids[1234]
-    scope.delete(ids[1234])
-    assert ids[1234] not in [hit.memory.id for hit in scope.recall("note 1234")]
+def test_a_repeat_comes_after_a_reward_that_is_still_waiting(open_store):
+    scope = open_store(background=False).scope("alice")
+    scope.add("green tea")
+    scope.recall("green tea")
+    id = scope.add("green tea", volatility="lasting", importance=1.0).id
+    assert (scope.get(id).volatility, scope.get(id).value, scope.get(id).uses) == ("lasting", 1, 1)

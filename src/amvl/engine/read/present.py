@@ -1,7 +1,5 @@
 """From a row to the `Memory` that a caller sees."""
 
-from operator import attrgetter
-
 from amvl._util.times import to_datetime
 from amvl.engine.state import Engine
 from amvl.lifecycle.policy import Policy
@@ -11,7 +9,6 @@ from amvl.storage.memories import CONTENT, MemoryRow
 from amvl.storage.scopes import ScopeRow
 
 _COPIED = [name for name in CONTENT if name != "metadata"]
-_copied = attrgetter(*_COPIED)
 _UNMOVED_BY_REWARDS = (TierState.PAST, TierState.PINNED)
 
 
@@ -69,5 +66,5 @@ def present(
         summary=row.summary or None,
         revision=row.revision,
         edited_at=None if row.edited_at is None else to_datetime(row.edited_at),
-        **dict(zip(_COPIED, _copied(row), strict=True)),
+        **{name: getattr(row, name) for name in _COPIED},
     )

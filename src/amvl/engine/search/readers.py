@@ -20,7 +20,6 @@ def open_readers(engine: Engine, request: Request, work: Work) -> Iterator[list[
         tx, readers = held.enter_context(engine.database.read()), []
         try:
             for name, cache in caches.items():
-                cache.requests += 1
                 if (scope := scopes.load(tx, name)) is None:
                     cache.clear()
                     continue

@@ -11,11 +11,12 @@ from amvl.engine.state import Config, Engine
 from amvl.engine.write import drafts, enqueue, expiry, prepare
 from amvl.engine.write.buffer import WriteBuffer
 from amvl.engine.write.drafts import Draft
-from amvl.engine.write.tiers import admit
+from amvl.engine.write.tiers import admit, has_earned
 from amvl.engine.write.transaction import Lifetime, Writer, writing
 from amvl.errors import NotFound
 from amvl.index.entries import Passage
 from amvl.lifecycle import value
+from amvl.lifecycle.rewards import Reward, RewardBuffer
 from amvl.lifecycle.value import TierState
 from amvl.storage import tombstones
 from amvl.storage.memories import Memories, MemoryRow
@@ -48,7 +49,9 @@ def add(engine: Engine, name: str, batch: Sequence[Draft], options: Options) -> 
         passages = prepare.embedded(config.vectoriser, batch, given, later=options.embed_later)
         with writing(engine, config, name, options.lifetime) as writer:
             held, first = writer.scope.live + writer.scope.past, writer.scope.next_entry
-            rows = Adder(writer).add(batch, passages, restore_deleted=options.restore_deleted)
+            rows = Adder(writer, engine.rewards).add(
+                batch, passages, restore_deleted=options.restore_deleted
+            )
             # Not for an import, which could send years of history to the model unasked.
             if engine.llm is not None and config.policy.extract_facts and not options.imported:
                 enqueue.facts(writer, [row for row in rows if row.seq >= first])
@@ -74,8 +77,9 @@ class Adder:
     A batch leaves the same memories as its drafts would, added one at a time.
     """
 
-    def __init__(self, writer: Writer) -> None:
+    def __init__(self, writer: Writer, rewards: RewardBuffer | None = None) -> None:
         self._writer = writer
+        self._rewards = rewards
         self._buffer = WriteBuffer(writer)
         self._alike: dict[int | None, dict[int, MemoryRow]] = {}
         """The rows that a draft could repeat, by digest and then by number."""
@@ -112,6 +116,9 @@ class Adder:
         if draft.key is not None:
             return self._add_version(draft, draft.key, passages)
         if digest in self._alike and (row := self._original(draft, digest)):
+            scope = self._writer.scope
+            if self._rewards and (reward := self._rewards.pop((scope.name, scope.id, row.seq))):
+                self._buffer.edit(row, partial(self._reward, reward))  # It was earned first.
             if self._changes(row, draft):
                 self._buffer.edit(row, partial(self._repeat, draft))
             return row
@@ -128,6 +135,10 @@ class Adder:
             if alike and self._buffer.is_current(row):
                 return row
         return None
+
+    def _reward(self, reward: Reward, row: MemoryRow) -> None:
+        reward.apply(self._writer.policy, row)
+        row.earned = int(has_earned(self._writer.policy, row))
 
     def _changes(self, row: MemoryRow, draft: Draft) -> bool:
         self._repeat(draft, trial := row.copy())

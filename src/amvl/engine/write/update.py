@@ -61,7 +61,8 @@ def _require_unchanged(row: MemoryRow, revision: int, now: int) -> None:
 
 def _edit(writer: Writer, row: MemoryRow, content: dict[str, Any], changes: dict[str, Any]) -> None:
     policy, now, old = writer.policy, writer.now, row.copy()
-    vars(row).update(content)
+    for field, given in content.items():
+        setattr(row, field, given)
     if row != old:
         row.summary, row.digest = None, drafts.digest_of(row)
     if (row.text, row.metadata) != (old.text, old.metadata):
