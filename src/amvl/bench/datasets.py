@@ -30,6 +30,10 @@ class Question:
     text: str
     evidence: frozenset[int]
     """Positions of the items that answer it."""
+    kind: str | None = None
+    """The data set's own label, for reports. A store is never told it."""
+    now: datetime | None = None
+    """When it is asked. None means just after the last item."""
 
 
 @dataclass(frozen=True)
@@ -49,8 +53,13 @@ def _reading(path: Path, kind: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise InvalidInput(f"cannot read {path}: {error.strerror}") from error
-    except (ValueError, LookupError, TypeError, lzma.LZMAError) as error:
+    except (ValueError, LookupError, TypeError, EOFError, lzma.LZMAError) as error:
         raise InvalidInput(f"{path} is not {kind}: {type(error).__name__}: {error}") from error
+
+
+def _content(path: Path) -> bytes:
+    raw = path.read_bytes()
+    return lzma.decompress(raw) if path.suffix == ".xz" else raw
 
 
 def locomo(path: Path) -> list[Corpus]:
@@ -82,7 +91,7 @@ def _conversation(sample: dict[str, Any]) -> Corpus:
         named = _TURN_ID.findall(" ".join(pair["evidence"]))
         evidence = frozenset(positions[id] for id in named if id in positions)
         if evidence and pair["category"] in (1, 2, 3, 4):
-            questions.append(Question(pair["question"], evidence))
+            questions.append(Question(pair["question"], evidence, f"category {pair['category']}"))
     return Corpus(sample["sample_id"], items, questions)
 
 
@@ -91,6 +100,8 @@ def paraphrases(path: Path, background: Corpus) -> Corpus:
     with _reading(path, "a table of fact and question"), path.open(encoding="utf-8-sig") as file:
         rows = csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
         pairs = [(row["fact"], row["question"]) for row in rows]
+        if not pairs:
+            raise ValueError("it has no rows")
     first = len(background.items)
     return Corpus(
         "paraphrases",
@@ -99,11 +110,55 @@ def paraphrases(path: Path, background: Corpus) -> Corpus:
     )
 
 
+def name_of(path: Path) -> str:
+    return path.name.removesuffix(".xz").removesuffix(".json").removesuffix(".tsv")
+
+
+def chat_files(path: Path) -> list[Path]:
+    """The file itself, or a folder's `.json` and `.json.xz` files."""
+    if not path.is_dir():
+        return [path]
+    if not (files := sorted([*path.glob("*.json"), *path.glob("*.json.xz")])):
+        raise InvalidInput(f"{path} holds no .json or .json.xz file")
+    return files
+
+
+def chats(path: Path) -> list[Corpus]:
+    """One corpus for each scope in a JSON list, plain or .xz.
+
+    A scope has `turns`, each the arguments of an `add`, and `questions`, each with a `query`, its
+    `evidence` as positions in `turns`, and perhaps a `kind` and a `now`. Times are ISO 8601.
+    """
+    with _reading(path, "a JSON list of scopes with turns and questions"):
+        scopes = json.loads(_content(path))
+        corpora = [_chat(f"{name_of(path)}/{index}", scope) for index, scope in enumerate(scopes)]
+        if not any(corpus.questions for corpus in corpora):
+            raise ValueError("it has no questions")
+    return corpora
+
+
+def _chat(name: str, scope: dict[str, Any]) -> Corpus:
+    items = [{**turn, "text": turn["text"], "at": _time(turn, "at")} for turn in scope["turns"]]
+    questions = []
+    for asked in scope["questions"]:
+        evidence = frozenset(asked["evidence"])
+        if not evidence or not all(position in range(len(items)) for position in evidence):
+            raise ValueError(f"the evidence for {asked['query']!r} is not positions in its turns")
+        questions.append(Question(asked["query"], evidence, asked.get("kind"), _time(asked, "now")))
+    return Corpus(name, items, questions)
+
+
+def _time(record: dict[str, Any], field: str) -> datetime | None:
+    if record.get(field) is None:
+        return None
+    moment = datetime.fromisoformat(record[field])
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
 def lines(path: Path) -> list[str]:
     """The file's distinct lines that are not blank."""
     with _reading(path, "lines of text, plain or .xz"):
-        raw = path.read_bytes()
-        text = (lzma.decompress(raw) if path.suffix == ".xz" else raw).decode()
+        text = _content(path).decode()
     return list(dict.fromkeys(line for line in text.splitlines() if line.strip()))
 
 
