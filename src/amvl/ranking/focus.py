@@ -1,0 +1,165 @@
+"""What a message is about, when some of that lies in the chat before it or in text pasted with it.
+
+The message's own words are the main text. The rest is background, which weighs by how much the
+message leans on it: most if the message names no subject ("pick the best one"), about as much as
+the message if it points back ("is it open on Sundays?"), and little or nothing if it is complete.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from amvl.ranking import pasted
+from amvl.ranking.intent import Intent, intent_of
+from amvl.text import terms
+from amvl.text.english import STOP_WORDS
+
+MOST_CHARS = 4_000
+
+DOMINANT, EQUAL, RELATED, FAINT = 3.0, 0.9, 0.5, 0.15
+"""The background's weights."""
+
+_PLAIN_LINE_CHARS = 200
+_FOLLOW_UP_CHARS, _FOLLOW_UP_SUBJECTS = 300, 6
+_FRAGMENT_WORDS, _UNSPACED_CHARS = 5, 10
+_TURNS_BACK, _TURN_CHARS, _REPLY_CHARS = 8, 600, 200
+
+# Words that steer a conversation, and name no subject.
+_STEERING = """
+yes yeah yep sure ok okay nope great good fine nice cool perfect awesome excellent lovely right
+alright thanks thank please sorry hmm oh ah well actually really maybe hi hello hey sounds looks
+seems go ahead let lets continue proceed carry try pick choose take use make give get tell show
+explain elaborate expand say said mean means think know see seen like love want need prefer help
+suggest recommend one ones first second third last next best better option options another else
+anything something thing things way idea ideas thoughts detail details example examples bit little
+much many instead rather still ever now shorter longer simpler cheaper wrong happen happened
+happening going cause caused causing fix solve look work works come came across familiar summarise
+summarize error issue problem s t d m ll re ve don doesn didn isn won
+"""
+_EMPTY_WORDS = STOP_WORDS | frozenset(_STEERING.split())
+_WORD = re.compile(r"\w+")
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u9fff]")
+_NEW_SUBJECT = re.compile(
+    r"\b(?:unrelated|separately|by the way|btw|off[- ]topic|(?:never ?mind|forget|ignore) th\w+"
+    r"|(?:new|different|another|separate) (?:question|topic|subject|note)"
+    r"|chang\w+ (?:of |the )?(?:topic|subject)s?)\b"
+)
+_ASSENT = r"(?:ok|okay|yes|yeah|no|sure|great|good|fine|thanks|hmm|oh|so|right|perfect)\W+"
+_ELLIPSIS = re.compile(
+    rf"\W*(?:{_ASSENT})*(?:(?:and|but|or) (?!(?:what|where|when|who|how|why)\W+\w+ (?:i|we|my)\b)"
+    r"|(?:what|how) about|what if|(?:the )?same|(?:any|some)thing|which (?:is|would|of)\b)"
+    r"|.*\b(?:instead|as well|too|else)\W*$"
+)
+# Not the "it" of "is it safe to", the "there" of "is there", or the "this" of "this week".
+_POINTER = re.compile(
+    r"\b(?:(?<!time is )it(?!(?:'s| is)? (?:\w+ ){1,2}(?:to|that)\b| (?:going to )?(?:rain|snow))"
+    r"|its|they|them|their|he|him|his|she|her|these(?! days)|those|above|below|following|attached"
+    r"|this(?! (?:morning|afternoon|evening|week|weekend|month|year|summer|winter|spring|autumn))"
+    r"|that(?! (?:i|we|you|my|our)\b)|here|(?<!is )(?<!are )(?<!was )there(?!'s| is| are| was)"
+    r"|(?:which|the \w+|a \w+er|another|other) ones?|either|both"
+    r"|the (?:former|latter|others?|rest|error|log|trace|output|email|code|table))\b"
+)
+
+
+class Focus(NamedTuple):
+    main: str
+    background: str = ""
+    weight: float = 0.0
+    """Of the background, where the main text has 1."""
+
+
+def essence(text: str, most: int = MOST_CHARS) -> str:
+    """A long message keeps its two ends, where people put the question."""
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]} {text[-most // 2 :]}"
+
+
+def focus(text: str, history: Sequence[tuple[str, str]] = ()) -> Focus:
+    """`history` is the role and text of each earlier turn, oldest first."""
+    text = essence(text)
+    if (len(text) > _PLAIN_LINE_CHARS or "\n" in text) and (parts := pasted.split(text)):
+        return Focus(parts.question, parts.paste, _weight_of_paste(parts))
+    if history and (weight := _leaning(text, history[-1])) and (topic := _topic(text, history)):
+        return Focus(text, topic, weight)
+    return Focus(text)
+
+
+def subjects(text: str) -> list[str]:
+    """The words that say what `text` is about."""
+    return [word for word in _WORD.findall(text.lower()) if word not in _EMPTY_WORDS]
+
+
+def _weight_of_paste(parts: pasted.Pasted) -> float:
+    question = parts.question.lower().replace("’", "'")
+    if _NEW_SUBJECT.search(question):
+        return 0.0
+    if not (named := subjects(question)):
+        return DOMINANT
+    if _points_back(question, within=_FOLLOW_UP_SUBJECTS) or question.endswith(":"):
+        return EQUAL if len(named) > 2 else DOMINANT
+    shares_words = not {*terms.terms(" ".join(named))}.isdisjoint(terms.terms(parts.paste))
+    return RELATED if shares_words or not _is_english(question) else FAINT
+
+
+def _leaning(text: str, previous: tuple[str, str] | None) -> float:
+    """How much `text` needs the turns before it."""
+    if len(text) > _FOLLOW_UP_CHARS:
+        return 0.0
+    lower = text.lower().replace("’", "'")
+    named = len(subjects(lower))
+    if _NEW_SUBJECT.search(lower):
+        return 0.0
+    if not named:
+        return DOMINANT
+    intent = intent_of(text)
+    if named <= _FOLLOW_UP_SUBJECTS:
+        if _ELLIPSIS.match(lower) or _points_back(lower, within=2):
+            return EQUAL
+        if intent is Intent.NONE and previous and _is_question_to_user(*previous):
+            return EQUAL
+    if _is_short(lower) and not (intent and _is_english(lower)):
+        return EQUAL if named <= 2 else RELATED
+    # "What is the price?" has nothing to say whose.
+    is_vague = named == 1 and not {"i", "my", "we", "our"} & {*_WORD.findall(lower)}
+    return RELATED if is_vague and text[1:].islower() else 0.0
+
+
+def _points_back(lower: str, *, within: int) -> bool:
+    """A pronoun that comes after several subjects probably stands for one of them."""
+    pointer = _POINTER.search(lower)
+    return pointer is not None and len(subjects(lower[: pointer.start()])) < within
+
+
+def _is_question_to_user(role: str, text: str) -> bool:
+    return role == "assistant" and text.rstrip().endswith(("?", "？"))
+
+
+def _is_short(text: str) -> bool:
+    if _UNSPACED.search(text):
+        return len(text) <= _UNSPACED_CHARS
+    return len(text.split()) < _FRAGMENT_WORDS
+
+
+def _is_english(lower: str) -> bool:
+    words = _WORD.findall(lower)
+    return 3 * sum(word in _EMPTY_WORDS for word in words) >= len(words)
+
+
+def _topic(text: str, history: Sequence[tuple[str, str]]) -> str:
+    """The user's turns back to the one that set the topic, or else the start of the last reply."""
+    said = [at for at, (role, _) in enumerate(history) if role == "user"][-_TURNS_BACK:]
+    if said and said[-1] == len(history) - 1 and history[-1][1] == text:
+        said.pop()  # The caller's history ends with the query itself.
+    turns: list[str] = []
+    for at in reversed(said):
+        turn = focus(history[at][1])
+        words = f"{turn.main} {turn.background}" if turn.weight >= EQUAL else turn.main
+        leaning = _leaning(words, history[at - 1] if at else None)
+        if leaning < DOMINANT:
+            turns.append(essence(words, _TURN_CHARS))
+        if not leaning:
+            break
+    if turns:
+        return essence(" ".join(reversed(turns)), 2 * _TURN_CHARS)
+    return next((said[:_REPLY_CHARS] for role, said in reversed(history) if role != "user"), "")

@@ -1,0 +1,127 @@
+"""What a query wants: something remembered, or advice or work that memories should inform.
+
+English marks this at the start of a clause, so each clause is judged by how it opens. Of other
+languages only the question mark is read.
+"""
+
+import re
+from enum import IntEnum
+
+
+class Intent(IntEnum):
+    """Of a message's clauses, the highest decides."""
+
+    NONE = 0
+    """Bare keywords, or a plain statement."""
+    QUESTION = 1
+    REQUEST = 2
+    ASSISTANT = 3
+    """A question about what the assistant said or made earlier."""
+
+
+_VERBS = """
+add adjust analyse analyze arrange book brainstorm build buy calculate call cancel change check
+choose clean compare compose configure convert cook create debug delete deploy describe design
+document draft draw edit email estimate explain fill find fix format generate get give help
+implement improve install invite keep look make merge message migrate move open optimise optimize
+order organise organize outline pack pick plan play polish prepare proofread propose put recommend
+refactor remove rename rephrase replace reply reschedule reserve review revise rewrite run schedule
+send set shorten sketch solve sort start suggest summarise summarize swap teach test text translate
+try turn update upgrade use walk write
+"""
+# The rest may be nouns, as in "build failure", unless an object follows.
+_ONLY_VERBS = """
+analyse analyze arrange brainstorm calculate choose compare compose create describe explain generate
+implement improve organise organize prepare propose recommend rephrase rewrite suggest summarise
+summarize translate write
+"""
+_TASKS, _PLAIN_TASKS = frozenset(_VERBS.split()), frozenset(_ONLY_VERBS.split())
+
+_AUXILIARY = (
+    r"(?:am|is|are|was|were|do|does|did|has|have|had|can|could|will|would|shall|should)(?:n't)?"
+)
+_WH = r"(?:what|which|who|whom|whose|when|where|why|how)"
+_CLAUSE_END = re.compile(r"[.!?;:,]\s+|\n|\s[-–]\s|—")
+_OPENING = re.compile(
+    r"\W*(?:(?:and|but|so|also|then|now|ok|okay|well|hey|hi|just|actually|btw|go ahead and)\s+)*"
+    r"(?P<polite>(?:please|pls|kindly|(?:can|could|would|will) you(?: please)?)\s+)?"
+    r"(?P<first>[a-z]*)"
+)
+_OBJECT = re.compile(
+    r" (?:an?|the|my|our|me|us|some\w*|this|that|these|those|it|them|him|her|all|every\w*|another"
+    r"|up|out|together|for|\d{1,2}|one|two|three|four|five|ten|dinner|lunch|breakfast)\b"
+)
+_QUESTION = re.compile(
+    rf"{_WH}\b(?! (?:i|we|you|he|she|they|it|the|my)\b)"
+    rf"|{_AUXILIARY} (?:i|we|you|he|she|they|it|there|my|our|this|that)\b|any\b"
+)
+_RECOLLECTION = re.compile(
+    r"(?:do you (?:still |happen to )?)?(?:remember|recall)\b(?! to\b)|remind (?:me|us)\b(?! to\b)"
+    r"|help me (?:to )?(?:remember|recall)|i (?:forgot|forget|(?:can't|don't) (?:remember|recall))"
+    rf" {_WH}|(?:tell|show|list|name)\b(?: me| us)?+"
+    r"(?! (?:an?|some|how to|\d+|two|three|five|ten)\b)(?= )"
+    r"|(?:find|give|get|check|look up)(?: me)? (?:my|our|what|when|where|who)\b"
+)
+_PAST = re.compile(
+    rf"(?:{_WH}(?: (?!should|can|could|would|do|is|are)\S+){{0,4}}? )?"
+    r"(?:did|was|were|had|has|have (?:i|we))\b"
+)
+_ADVICE = re.compile(
+    r"\b(?:(?:should|shall|can|could) (?:i|we)|(?:i|we) should|ought"
+    r"|how (?:(?:do|would|might) (?:i|we|you)|to)|(?:what|where) to|what do (?:i|we) (?:do|need)"
+    r"|(?:do|would) you (?:think|recommend|suggest|advise|pick|choose|do)|what are some(?! of)"
+    r"|(?:any|some) (?:\w+ )?(?:tips?|ideas?|advice|suggestions?|recommendations?|thoughts|good)"
+    r"|(?:a|some|the most|what are) (?:good|great|nice|fun|quick|easy|cheap|healthy|suitable)"
+    r"|the best|ways? to|(?:is|be) (?:better|best)|(?:good|right|safe) for (?:me|us)|suits? me"
+    r"|(?:is it|it be) (?:safe|worth|ok|okay|wise|better))\b"
+)
+_WISH = re.compile(
+    r"(?:i|we)(?: need| want|'d (?:like|love)| would (?:like|love)| could use"
+    r"|(?:'m|'re| am| are) (?:looking for|trying to (?:find|decide|choose)|not sure (?:what|how)))"
+    r"\b(?! to (?:know|remember|recall|check)\b)|let's|looking for|(?:tips|ideas|advice) (?:for|on)"
+    r"|(?:tell|show|list|name|remind|come up|figure out)\b(?= )"
+)
+_SAID = (
+    r"said|told|gave|given|wrote|written|made|came up|sent|showed|shown|taught|drew|built|chose"
+    r"|(?:suggest|recommend|mention|list|explain|describ|provid|propos|advis|shar|creat|draft"
+    r"|generat|outlin|offer|nam|pick|compos|design|calculat|quot|warn|translat|summari[sz]|us"
+    r"|referr|includ|answer|call|produc|plann|prepar|cit|talk|discuss)ed"
+)
+_BY_ASSISTANT = re.compile(
+    rf"\b(?:you(?:'ve|'d| have| had)? (?:\w+ly |just |once |also |earlier )?(?:{_SAID})"
+    r"|(?:did|didn't) you(?! know)|you were (?:say|tell|explain|suggest|talk)ing"
+    r"|your (?:earlier|previous|last|first|original) \w+|(?:was|were|in|from) your (?:\w+ )?"
+    r"(?:answer|reply|suggestion|advice|recommendation|list|idea|explanation)s?"
+    r"|(?:our|the) (?:previous|last|earlier) (?:chat|conversation|discussion)"
+    r"|we (?:discussed|talked))\b"
+)
+_SOMETHING_NEW = re.compile(r"\b(?:else|another|instead|different|similar)\b")
+_QUESTION_MARK = re.compile(r"[?？؟](?!\w+=)")  # Not the one in a URL.
+
+
+def intent_of(text: str) -> Intent:
+    text = text.lower().replace("’", "'")
+    marked = _QUESTION_MARK.search(text) is not None
+    found = Intent.QUESTION if marked else Intent.NONE
+    for clause in _CLAUSE_END.split(text):
+        found = max(found, _of_clause(clause, marked))
+    if not found or not ("you" in text or "we " in text or "chat" in text or "sation" in text):
+        return found
+    wants_more = found is Intent.REQUEST and _SOMETHING_NEW.search(text)
+    return Intent.ASSISTANT if not wants_more and _BY_ASSISTANT.search(text) else found
+
+
+def _of_clause(clause: str, in_question: bool) -> Intent:
+    opening = _OPENING.match(clause)
+    assert opening  # Every part of it is optional.
+    start, end = opening.span("first")
+    if _RECOLLECTION.match(clause, start):
+        return Intent.QUESTION
+    first = opening["first"]
+    is_task = first in _PLAIN_TASKS or (first in _TASKS and _OBJECT.match(clause, end))
+    if is_task or opening["polite"] or _WISH.match(clause, start):
+        return Intent.REQUEST
+    asks = _QUESTION.match(clause, start)
+    if (asks or in_question) and not _PAST.match(clause, start) and _ADVICE.search(clause, start):
+        return Intent.REQUEST
+    return Intent.QUESTION if asks else Intent.NONE
