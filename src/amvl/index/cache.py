@@ -24,6 +24,7 @@ V = TypeVar("V")
 
 _EMPTY_CACHE_BYTES = 4096
 _BUCKET_BYTES = 80
+_MOST_PRELOADED = 8
 _GAP_SECONDS = 0.001
 
 
@@ -76,6 +77,9 @@ class ScopeCache:
     def clear(self) -> None:
         self.identity = (0, 0)
         self.version = self.stamp = 0
+        self.requests = 0
+        self.preloaded = (0, 0)
+        """The last node and the last entry that have been read ahead of need."""
         self.entries = Cache(_entry_size)
         self.nodes = Cache(_node_size)
         self.lists = Cache(_list_size)
@@ -170,6 +174,10 @@ class ScopeCaches:
     def saturated(self) -> bool:
         """Whether searches are coming back to back, with no gap for other work."""
         return self.gap < _GAP_SECONDS and time.perf_counter() - self.last_used < 50 * _GAP_SECONDS
+
+    def latest(self) -> list[tuple[str, ScopeCache]]:
+        with self._lock:
+            return list(islice(reversed(self._caches.items()), _MOST_PRELOADED))
 
     def forget(self, name: str) -> None:
         with self._lock:

@@ -3,7 +3,8 @@
 import threading
 
 import amvl
-from amvl.engine.maintenance import scheduler
+from amvl.engine.maintenance import preload, scheduler
+from amvl.index import entries
 from amvl.storage.sqlite.read_priority import ReadPriority
 
 
@@ -54,6 +55,19 @@ def test_rewards_written_in_slices_all_arrive(open_store):
         scheduler.flush_rewards(scope._engine, wait=True, most=7)
     other = open_store().scope("alice")
     assert [other.get(id).uses for id in ids] == [1] * 60
+
+
+def test_a_preloaded_scope_reads_no_entries_and_still_follows_writes(scope, monkeypatch):
+    ids = scope.add_many(f"note {n} on topic{n % 90}" for n in range(2_000))
+    for _ in range(20):
+        scope.recall("topic1", learn=False)
+    while scope._engine.caches.of(scope.name).preloaded[1] < 2_000:
+        preload.run(scope._engine, 1)
+    with monkeypatch.context() as patched:
+        patched.setattr(entries, "read_packed", None)
+        assert scope.recall("note 1234", learn=False)[0].memory.id == ids[1234]
+    scope.delete(ids[1234])
+    assert ids[1234] not in [hit.memory.id for hit in scope.recall("note 1234")]
 
 
 def test_a_repeat_comes_after_a_reward_that_is_still_waiting(open_store):

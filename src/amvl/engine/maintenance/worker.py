@@ -11,13 +11,14 @@ from queue import Empty, SimpleQueue
 
 from amvl._util.forks import reset_after_fork
 from amvl.engine.jobs import runner
-from amvl.engine.maintenance import scheduler
+from amvl.engine.maintenance import preload, scheduler
 from amvl.engine.state import Engine
 from amvl.errors import Error
 from amvl.storage.database import Busy
 
 TICK_SECONDS = 0.5
 _JOBS_SECONDS = 2.0
+_PRELOAD_SECONDS = 0.1
 _CLOSING_SECONDS = 0.05
 _CLOSING_LOCK_SECONDS = 10.0
 _CLOSING_SLICE = 64
@@ -81,6 +82,9 @@ class Worker:
         with self._surviving("A checkpoint"):  # Erasure depends on it, whatever else has failed.
             engine.database.tidy()
         self._start_jobs()
+        with self._surviving("Preloading"):
+            if pause == TICK_SECONDS and preload.run(engine, _PRELOAD_SECONDS):
+                pause = 0
         return pause
 
     def _start_jobs(self) -> None:

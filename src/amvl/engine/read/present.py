@@ -8,7 +8,6 @@ from amvl.records import Memory, State
 from amvl.storage.memories import CONTENT, MemoryRow
 from amvl.storage.scopes import ScopeRow
 
-_COPIED = [name for name in CONTENT if name != "metadata"]
 _UNMOVED_BY_REWARDS = (TierState.PAST, TierState.PINNED)
 
 
@@ -47,24 +46,26 @@ def present(
     elif row.summary and tier == "cold":  # Use makes it active again.
         state = "summarised"
     created_at, used_at = to_datetime(row.created_at), rewarded.last_used_at
-    return Memory(
-        id=row.id,
-        metadata=row.parsed_metadata(),
-        at=created_at if row.at == row.created_at else to_datetime(row.at),
-        pinned=row.pinned == 1,
-        value=value,
-        tier=tier,
-        state=state,
-        volatility=rewarded.volatility,
-        depends_on=row.parents() if row.depends_on else (),
-        created_at=created_at,
-        expires_at=None if row.expires_at is None else to_datetime(row.expires_at),
-        last_used_at=None if used_at is None else to_datetime(used_at),
-        uses=rewarded.uses,
-        scope=scope,
-        kind=row.kind or "original",
-        summary=row.summary or None,
-        revision=row.revision,
-        edited_at=None if row.edited_at is None else to_datetime(row.edited_at),
-        **{name: getattr(row, name) for name in _COPIED},
-    )
+    # Field by field, which takes a third of the time of a call with this many keywords.
+    memory = Memory.__new__(Memory)
+    for name in CONTENT:
+        setattr(memory, name, getattr(row, name))
+    memory.id = row.id
+    memory.metadata = row.parsed_metadata()
+    memory.at = created_at if row.at == row.created_at else to_datetime(row.at)
+    memory.pinned = row.pinned == 1
+    memory.value = value
+    memory.tier = tier
+    memory.state = state
+    memory.volatility = rewarded.volatility
+    memory.depends_on = row.parents() if row.depends_on else ()
+    memory.created_at = created_at
+    memory.expires_at = None if row.expires_at is None else to_datetime(row.expires_at)
+    memory.last_used_at = None if used_at is None else to_datetime(used_at)
+    memory.uses = rewarded.uses
+    memory.scope = scope
+    memory.kind = row.kind or "original"
+    memory.summary = row.summary or None
+    memory.revision = row.revision
+    memory.edited_at = None if row.edited_at is None else to_datetime(row.edited_at)
+    return memory

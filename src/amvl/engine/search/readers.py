@@ -1,7 +1,7 @@
 """Opens a request's scopes for reading, all on one snapshot."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 from amvl.engine.search.request import Request
 from amvl.engine.state import Engine
@@ -14,12 +14,14 @@ from amvl.storage import scopes
 def open_readers(engine: Engine, request: Request, work: Work) -> Iterator[list[Reader]]:
     """One for each scope that exists. Their caches stay locked until the search has ended."""
     caches = {name: engine.caches.of(name) for name in request.scopes}
-    with ExitStack() as held:
+    locked, readers = [], []
+    try:
         for name in sorted(caches):  # In one order, or two requests could deadlock.
-            held.enter_context(caches[name].lock)
-        tx, readers = held.enter_context(engine.database.read()), []
-        try:
+            caches[name].lock.acquire()
+            locked.append(name)
+        with engine.database.read() as tx:
             for name, cache in caches.items():
+                cache.requests += 1
                 if (scope := scopes.load(tx, name)) is None:
                     cache.clear()
                     continue
@@ -27,10 +29,13 @@ def open_readers(engine: Engine, request: Request, work: Work) -> Iterator[list[
                 work.pending_vectors += scope.pending
                 readers.append(Reader(tx, scope, cache, request.config.saved.dim, work))
             yield readers
-        except BaseException:  # An interrupt may have left a cache half updated.
-            for cache in caches.values():
-                cache.clear()
-            raise
-        finally:
-            for name, cache in caches.items():
-                engine.caches.account(name, cache, request.policy.cache_mb << 20)
+    except BaseException:  # An interrupt may have left a cache half updated.
+        for name in locked:
+            caches[name].clear()
+        raise
+    finally:
+        for name in locked:
+            try:
+                engine.caches.account(name, caches[name], request.policy.cache_mb << 20)
+            finally:
+                caches[name].lock.release()

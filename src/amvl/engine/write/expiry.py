@@ -21,9 +21,10 @@ def set_end(writer: Writer, row: MemoryRow) -> None:
 
 def supersede(writer: Writer, row: MemoryRow, successor: MemoryRow) -> None:
     """End a row when its successor begins. The gap that a deleted version left stays a gap."""
+    is_over = row.tier_state == TierState.PAST or not successor.is_scheduled(writer.now)
     row.superseded_at = earliest(row.superseded_at, successor.at)
     _apply_end(writer, row, earliest(row.ends_at, successor.at))
-    if not successor.is_scheduled(writer.now):  # Even if the clock has gone back.
+    if is_over:  # Even if the clock has gone back.
         row.tier_state, row.earned = TierState.PAST, 0
 
 
