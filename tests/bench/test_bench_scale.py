@@ -46,7 +46,7 @@ def test_evidence_follows_its_turn_wherever_it_is_buried(data, where):
 
 
 def test_recall_scores_only_answerable_questions(capsys, data):
-    report = bench(capsys, data, "recall", "--paraphrase", str(data / "pairs.tsv"))
+    report = bench(capsys, data, "recall", "--paraphrase", str(data / "pairs.tsv"))["sets"]
     assert (report["locomo"]["questions"], report["locomo"]["recall"]) == (4, 1)
     assert (report["paraphrases"]["questions"], report["paraphrases"]["recall"]) == (1, 1)
 

@@ -114,18 +114,41 @@ def test_a_soaked_store_is_sound_and_holds_what_a_fresh_one_does(bench, data, mo
     assert "problems found by check" in text(soak.tables(report))
 
 
-def test_the_evaluator_keeps_a_statement_out_of_the_cold(bench, data, tmp_path, monkeypatch):
+@pytest.fixture
+def statements(tmp_path, monkeypatch):
     monkeypatch.setattr(importance, "DAYS", 80)
     monkeypatch.setattr(importance, "_STATED_WITHIN_DAYS", 2)
-    pairs = tmp_path / "pairs.tsv"
-    pairs.write_text("fact\tquestion\nI am allergic to peanuts\tWhat am I allergic to?\n")
-    report = bench(
-        "importance", "--statements", str(pairs), *data[2:], "--size=365", "--embedder=fast"
-    )
-    assert report["without"]["statements"] == {"cold": 1}
-    assert "cold" not in report["with"]["statements"]
-    assert set(report["with"]["recall"].values()) == {1}
+
+    def option(name, *facts):
+        rows = [f"{fact}\tWhat about {fact.split()[-1]}?\n" for fact in facts]
+        (path := tmp_path / f"{name}.tsv").write_text("".join(["fact\tquestion\n", *rows]))
+        return f"--statements={path}"
+
+    return option
+
+
+def test_the_evaluator_keeps_a_statement_out_of_the_cold(bench, data, statements):
+    health = statements("health", "I am allergic to peanuts")
+    report = bench("importance", health, *data[2:], "--size=365", "--embedder=fast")
+    arms = report["files"]["health"]["arms"]
+    assert arms["no evaluator"]["statements"] == {"cold": 1}
+    assert "cold" not in arms["lifecycle"]["statements"]
+    assert set(arms["lifecycle"]["recall"].values()) == {1}
+    assert report["files"]["health"]["recognised"] == 1 > report["chatter_flagged"]
     assert "statements left cold" in text(importance.tables(report))
+
+
+def test_the_ablation_reports_each_file_apart(bench, data, statements):
+    health = statements("health", "I am allergic to peanuts")
+    mixed = statements("mixed", "I am allergic to shellfish", "Book a table near Lisbon")
+    options = ["--size=365", "--embedder=fast", "--ablation"]
+    report = bench("importance", health, mixed, *data[2:], *options)
+    for file, count in zip(report["files"].values(), (1, 2), strict=True):
+        lifecycle, no_tiers = file["arms"].values()
+        assert lifecycle["hot"] > no_tiers["hot"] == 0
+        assert no_tiers["statements"] == {"cold": count}
+        assert (file["recognised"], set(file["ratio"].values())) == (1 / count, {1})
+    assert "no tiers" in text(importance.tables(report))
 
 
 def test_fairness(bench, monkeypatch):

@@ -45,6 +45,10 @@ class Loaded:
         return fmean(self.ids[position] in found for position in question.evidence)
 
 
+def is_over_budget(work: amvl.Work) -> bool:
+    return any(getattr(work, name) > getattr(work.budget, name) for name in amvl.Budget.__slots__)
+
+
 @contextmanager
 def loaded(
     corpus: Corpus, embedder: vectors.Cached, server: str | None = None, **options: Any

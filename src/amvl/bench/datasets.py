@@ -5,7 +5,7 @@ import json
 import lzma
 import random
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -65,7 +65,9 @@ def _content(path: Path) -> bytes:
 def locomo(path: Path) -> list[Corpus]:
     """One corpus for each conversation, with its questions of categories 1 to 4."""
     with _reading(path, "LoCoMo's JSON file"):
-        return [_conversation(sample) for sample in json.loads(path.read_bytes())]
+        if not (samples := json.loads(path.read_bytes())):
+            raise ValueError("it has no conversations")
+        return [_conversation(sample) for sample in samples]
 
 
 def _conversation(sample: dict[str, Any]) -> Corpus:
@@ -110,8 +112,17 @@ def paraphrases(path: Path, background: Corpus) -> Corpus:
     )
 
 
-def name_of(path: Path) -> str:
+def _name(path: Path) -> str:
     return path.name.removesuffix(".xz").removesuffix(".json").removesuffix(".tsv")
+
+
+def named(files: Iterable[Path], taken: Collection[str] = ()) -> dict[str, Path]:
+    """Each file once, under its name less its endings: the name that a report gives it."""
+    found: dict[str, Path] = {}
+    for file in files:
+        if (name := _name(file)) in taken or found.setdefault(name, file) != file:
+            raise InvalidInput(f"{file} and another set would both be called {name!r}: rename it")
+    return found
 
 
 def chat_files(path: Path) -> list[Path]:
@@ -131,7 +142,7 @@ def chats(path: Path) -> list[Corpus]:
     """
     with _reading(path, "a JSON list of scopes with turns and questions"):
         scopes = json.loads(_content(path))
-        corpora = [_chat(f"{name_of(path)}/{index}", scope) for index, scope in enumerate(scopes)]
+        corpora = [_chat(f"{_name(path)}/{index}", scope) for index, scope in enumerate(scopes)]
         if not any(corpus.questions for corpus in corpora):
             raise ValueError("it has no questions")
     return corpora

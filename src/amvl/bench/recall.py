@@ -1,22 +1,32 @@
-"""`amvl bench recall`: does the right memory come back?"""
+"""`amvl bench recall`: does the right memory come back, and more often than by a plain search?"""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 import amvl
 from amvl._util.arrays import Floats
-from amvl.bench import datasets, scratch, vectors
+from amvl.bench import asking, baselines, datasets, vectors
 from amvl.bench.datasets import Corpus, Question
 from amvl.bench.results import Figures, Say
 from amvl.bench.tables import Table
+from amvl.errors import InvalidInput
 
 _BACKGROUND = "conv-41"
-_ROWS = {
+_HITS = 10
+_COLUMNS = {
     "questions": "{questions:,}",
-    "recall@10": "{recall:.3f}",
-    "  first half, used for tuning": "{first_half:.3f}",
-    "  second half": "{second_half:.3f}",
+    "amvl": "{recall:.3f}",
+    "cosine": "{cosine:.3f}",
+    "BM25": "{bm25:.3f}",
+    "fusion": "{fusion:.3f}",
+    "over budget": "{over_budget:,}",
+    "misses left": "{misses_left:.2f}",
+}
+_CONTEXT_ROWS = {
     "context holds the fact": "{in_context:.3f}",
     "  memories in that context": "{lines_in_context:.1f}",
     "unrelated questions that get any memory": "{unrelated_injected:.3f}",
@@ -78,62 +88,117 @@ def recall_at_ten(
     return shares
 
 
-def _load(store: amvl.Store, corpus: Corpus) -> tuple[amvl.Scope, list[str], Floats]:
-    scope = store.scope(corpus.name)
-    ids = scope.add_many(vectors.with_vectors(store.embedder, corpus))
-    return scope, ids, vectors.question_vectors(store.embedder, corpus)
+@dataclass(frozen=True)
+class Plan:
+    locomo: Path | None
+    paraphrase: Path | None
+    chats: Sequence[Path]
+    embedder: str
+    policy: str
+    baselines: bool
+    server: str | None
 
 
-def _paraphrases(store: amvl.Store, corpus: Corpus) -> Figures:
-    scope, ids, queries = _load(store, corpus)
-    blocks = [scope.context(question.text, learn=False) for question in corpus.questions]
-    strays = [len(scope.context(question, learn=False).hits) for question in UNRELATED]
+class Answer(NamedTuple):
+    kind: str | None
+    found: dict[str, float]
+    """The share of the evidence in the first ten: amvl's as `recall`, and each baseline's."""
+    over_budget: bool
+
+
+def _sets(plan: Plan) -> dict[str, list[Corpus]]:
+    """All are read first, so that a wrong file is named before a long run."""
+    sets = {}
+    if plan.locomo is not None:
+        sets["locomo"] = talks = datasets.locomo(plan.locomo)
+        if plan.paraphrase is not None:
+            background = next((talk for talk in talks if talk.name == _BACKGROUND), talks[0])
+            sets["paraphrases"] = [datasets.paraphrases(plan.paraphrase, background)]
+    elif plan.paraphrase is not None:
+        raise InvalidInput("--paraphrase needs --locomo, whose turns its facts are put among")
+    files = [file for path in plan.chats for file in datasets.chat_files(path)]
+    for name, file in datasets.named(files, taken=("locomo", "paraphrases")).items():
+        sets[name] = datasets.chats(file)
+    if not sets:
+        raise InvalidInput("there is nothing to score: give --locomo or --chats")
+    return sets
+
+
+def _answers(
+    memory: asking.Loaded, corpus: Corpus, embedder: vectors.Cached, plan: Plan
+) -> list[Answer]:
+    answers = []
+    for question in corpus.questions:
+        hits = memory.recall(question, k=_HITS)
+        found = {"recall": memory.share_found(question, hits)}
+        answers.append(Answer(question.kind, found, asking.is_over_budget(hits.work)))
+    if plan.baselines and answers:
+        rankings = baselines.rankings(corpus, embedder)
+        for question, answer, own in zip(corpus.questions, answers, rankings, strict=True):
+            for name, ranking in own.items():
+                returned = (memory.ids[position] for position in ranking[:_HITS])
+                answer.found[name] = share_found(question, memory.ids, returned)
+    return answers
+
+
+def _contexts(memory: asking.Loaded, questions: Sequence[Question]) -> Figures:
+    blocks = [memory.at_time_of(asked).context(asked.text, learn=False) for asked in questions]
+    strays = [len(memory.scope.context(text, learn=False).hits) for text in UNRELATED]
     return {
-        "questions": len(queries),
-        "recall": fmean(recall_at_ten(scope, ids, corpus.questions, queries)),
-        "in_context": fmean(
-            share_found(question, ids, (hit.memory.id for hit in block.hits))
-            for question, block in zip(corpus.questions, blocks, strict=True)
-        ),
+        "in_context": fmean(map(memory.share_found, questions, (block.hits for block in blocks))),
         "lines_in_context": fmean(len(block.hits) for block in blocks),
         "unrelated_injected": fmean(count > 0 for count in strays),
         "unrelated_lines": fmean(strays),
     }
 
 
-def run(
-    locomo: Path,
-    paraphrase: Path | None,
-    embedder: str,
-    policy: str,
-    say: Say,
-    server: str | None = None,
-) -> Figures:
-    conversations = datasets.locomo(locomo)
-    report: Figures = {"embedder": embedder, "policy": policy}
-    with scratch.opened(server, embedder=embedder, policy=policy) as store:
-        scores = []
-        for corpus in conversations:
-            say(corpus.name)
-            scope, ids, queries = _load(store, corpus)
-            scores.append(recall_at_ten(scope, ids, corpus.questions, queries))
-        half = (len(scores) + 1) // 2
-        parts = {"recall": scores, "first_half": scores[:half], "second_half": scores[half:]}
-        report["locomo"] = {"questions": sum(map(len, scores))} | {
-            name: fmean(score for own in part for score in own)
-            for name, part in parts.items()
-            if part
-        }
-        if paraphrase is not None:
-            say("paraphrases")
-            background = next((c for c in conversations if c.name == _BACKGROUND), conversations[0])
-            report["paraphrases"] = _paraphrases(
-                store, datasets.paraphrases(paraphrase, background)
-            )
-    return report
+def summary(answers: Sequence[Answer]) -> Figures:
+    """`misses_left` is what amvl misses over what the best baseline does, if that misses any."""
+    means = {name: fmean(answer.found[name] for answer in answers) for name in answers[0].found}
+    best = max((means[name] for name in baselines.NAMES if name in means), default=1)
+    return {
+        "questions": len(answers),
+        **means,
+        "misses_left": (1 - means["recall"]) / (1 - best) if best < 1 else None,
+        "over_budget": sum(answer.over_budget for answer in answers),
+    }
+
+
+def _summaries(groups: dict[str, list[Answer]]) -> Figures:
+    return {name: summary(own) for name, own in groups.items() if own}
+
+
+def _score(name: str, corpora: Sequence[Corpus], embedder: vectors.Cached, plan: Plan) -> Figures:
+    by_corpus, more = [], {}
+    for corpus in corpora:
+        with asking.loaded(corpus, embedder, plan.server, policy=plan.policy) as memory:
+            by_corpus.append(_answers(memory, corpus, embedder, plan))
+            if name == "paraphrases":
+                more = _contexts(memory, corpus.questions)
+    if not (answers := list(chain(*by_corpus))):
+        raise InvalidInput(f"{name} has no question that can be scored")
+    if name == "locomo":
+        half = (len(by_corpus) + 1) // 2
+        first, second = list(chain(*by_corpus[:half])), list(chain(*by_corpus[half:]))
+        more = {"halves": _summaries({"first half": first, "second half": second})}
+    kinds = sorted({answer.kind for answer in answers if answer.kind})
+    by_kind = {kind: [answer for answer in answers if answer.kind == kind] for kind in kinds}
+    return summary(answers) | more | {"kinds": _summaries(by_kind)}
+
+
+def run(plan: Plan, say: Say) -> Figures:
+    sets, embedder, scores = _sets(plan), vectors.Cached(plan.embedder), {}
+    for name, corpora in sets.items():
+        say(name)
+        scores[name] = _score(name, corpora, embedder, plan)
+    return {"embedder": plan.embedder, "policy": plan.policy, "sets": scores}
 
 
 def tables(report: Figures) -> Iterator[Table]:
-    for title, name in (("LoCoMo", "locomo"), ("Paraphrases", "paraphrases")):
-        if figures := report.get(name):
-            yield Table.of(title, {report["embedder"]: figures}, _ROWS)
+    sets = report["sets"]
+    yield Table.of("Recall@10", sets, _COLUMNS).transposed()
+    for name, figures in sets.items():
+        if len(parts := figures.get("halves", {}) | figures["kinds"]) > 1:
+            yield Table.of(name, parts, _COLUMNS).transposed()
+    if "paraphrases" in sets:
+        yield Table.of("Context", {"paraphrases": sets["paraphrases"]}, _CONTEXT_ROWS)

@@ -28,38 +28,47 @@ def _chosen(option: str, given: list[str] | None, known: Collection[Name]) -> li
     return [validation.choice(option, name, known) for name in given or known]
 
 
-_FACTS = Option(metavar="PATH", help="A TSV file with the columns fact and question.")
+_FACTS = "A TSV file with the columns fact and question."
+_CHATS = "A JSON file of scopes with turns and questions, or a folder of them. May be repeated."
 ScopeSize = Annotated[int, _number("Memories in the scope.", 1000)]
 
 
 @app.command()
 def recall(
-    locomo: Locomo,
-    paraphrase: Annotated[Path | None, _FACTS] = None,
+    locomo: Annotated[Path | None, Option(metavar="PATH", help="LoCoMo's JSON file.")] = None,
+    paraphrase: Annotated[
+        Path | None, Option(metavar="PATH", help=f"{_FACTS} Needs --locomo.")
+    ] = None,
+    chats: Annotated[list[Path] | None, Option(metavar="PATH", help=_CHATS)] = None,
+    baselines: Annotated[bool, Option(help="Also score cosine, BM25 and their fusion.")] = True,
     embedder: BenchEmbedder = "default",
     policy: Annotated[str, Option(metavar="PRESET", help="The policy to score.")] = "default",
     postgres: Postgres = None,
     as_json: Json = False,
 ) -> None:
-    """Score recall@10 on LoCoMo and on paraphrases."""
-    from amvl.bench.recall import run, tables
+    """Score recall@10 on each set given, beside plain searches."""
+    from amvl.bench.recall import Plan, run, tables
 
-    report = run(locomo, paraphrase, embedder, policy, output.running, postgres)
+    plan = Plan(locomo, paraphrase, chats or [], embedder, policy, baselines, postgres)
+    report = run(plan, output.running)
     output.tables(report, tables(report), as_json=as_json)
 
 
 @app.command()
 def importance(
-    statements: Annotated[Path, _FACTS],
+    statements: Annotated[list[Path], Option(metavar="PATH", help=f"{_FACTS} May be repeated.")],
     filler: Filler,
     size: Annotated[int, _number("Lines of chatter.", 365)] = 50_000,
+    ablation: Annotated[
+        bool, Option("--ablation", help="Compare with no tiers at all, not just no evaluator.")
+    ] = False,
     embedder: BenchEmbedder = "default",
     as_json: Json = False,
 ) -> None:
     """Measure what the evaluator does for statements in a year of chatter."""
     from amvl.bench.importance import run, tables
 
-    report = run(statements, filler, size, embedder, output.running)
+    report = run(statements, filler, size, embedder, output.running, ablation=ablation)
     output.tables(report, tables(report), as_json=as_json)
 
 

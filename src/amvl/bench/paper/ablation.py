@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from statistics import fmean
 
+from amvl.bench.importance import without_tiers
 from amvl.bench.paper.client import local
 from amvl.bench.paper.runner import read
 from amvl.bench.paper.workload import OCCASIONS, Request, Workload
@@ -38,12 +39,11 @@ def arms(divisor: int) -> dict[str, Arm]:
         max_postings=base.max_postings // divisor,
         hot_cap=base.hot_cap // divisor,
     )
-    plain = replace(policy, evaluate=False)
-    newest = replace(plain, new_share=1.0, hot_down=_NEVER, warm_down=_NEVER)
+    newest = replace(policy, evaluate=False, new_share=1.0, hot_down=_NEVER, warm_down=_NEVER)
     return {
         "lifecycle": Arm(policy, learn=True),
         "recency": Arm(newest, learn=False),
-        "no_tiers": Arm(replace(plain, hot_cap=0), learn=False),
+        "no_tiers": Arm(without_tiers(policy), learn=False),
     }
 
 

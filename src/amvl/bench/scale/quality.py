@@ -5,6 +5,7 @@ from statistics import fmean
 
 import amvl
 from amvl._util.arrays import Floats
+from amvl.bench.asking import is_over_budget
 from amvl.bench.datasets import Question
 from amvl.bench.recall import share_found
 from amvl.bench.results import Figures
@@ -16,10 +17,6 @@ _FILTERED_QUESTIONS = 200
 Search = tuple[Question, Floats, filters.Where | None]
 
 
-def _within(work: amvl.Work) -> bool:
-    return all(getattr(work, name) <= getattr(work.budget, name) for name in amvl.Budget.__slots__)
-
-
 def _compare(scopes: list[amvl.Scope], ids: list[str], searches: list[Search]) -> Figures:
     """`overlap` is the share of the exhaustive top ten; `short`, requests with fewer hits."""
     scores, short, over_budget = [], 0, 0
@@ -29,7 +26,7 @@ def _compare(scopes: list[amvl.Scope], ids: list[str], searches: list[Search]) -
         found = [share_found(question, ids, returned) for returned in (bounded, full)]
         scores.append((*found, len(bounded & full) / len(full)))
         short += len(bounded) < len(full)
-        over_budget += not _within(results[0].work)
+        over_budget += is_over_budget(results[0].work)
     recall, exhaustive, overlap = map(fmean, zip(*scores, strict=True))
     return {
         "recall": recall,
