@@ -1,0 +1,77 @@
+"""What a query says about time."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+
+from amvl._util.times import to_micros
+from amvl.text.time.index import search_terms
+from amvl.text.time.mentions import Mention, Tense, by_rank, mentions
+from amvl.text.time.spans import OFF_CALENDAR
+
+_ASKS_WHEN = r"^\W*when\b|\bhow long\b|\b(?:what|which) (?:year|month|date|day|time)\b"
+_WANTS_LATEST = (
+    r"\b(?:most recent(?:ly)?|(?<!at the )latest|newest|(?:leave|left) off"
+    r"|(?:last|previous) (?:time|conversation|chat|session|discussion|talk|thing|message)"
+    r"|(?:i|we|you|he|she|they) last|(?:did|was) \w+ last(?= \w)(?! (?:name|night|week|month|year"
+    r"|weekend|\w+day|spring|summer|autumn|fall|winter)\b))\b"
+)
+_ASKS_OF_PLANS = (
+    r"\b(?:(?:what|which|who|where|when|anything)\b(?![^.?!]{0,30}\b(?:should|shall|can|could)\b)"
+    r"|(?:do|did|am|are|have|will) (?:i|we)\b|is there\b|plans\b|planned\b|scheduled\b"
+    r"|(?:my|our) (?:schedule|agenda|calendar|diary|appointments?)\b)|^\W*(?:is|are|does|any)\b"
+)
+_compiled = cache(re.compile)
+
+
+@dataclass(frozen=True, slots=True)
+class Period:
+    spans: list[tuple[int, int]]
+    """Half-open, in Unix microseconds, likeliest first."""
+    words: str
+    """How the query named it."""
+
+    def index_terms(self) -> set[int]:
+        """Terms of the entries that were said then, or tell of then."""
+        return search_terms(self.spans)
+
+
+def period(query: str, now: datetime) -> Period | None:
+    """The times that the query asks about. `now` is in the asker's zone."""
+    choices, written = [], []
+    for mention in mentions(query, now, is_query=True):
+        with suppress(*OFF_CALENDAR):
+            if _could_be_remembered(mention, query, now):
+                choices.append(mention.opened(now))
+                written.append(mention.written)
+    if not choices:
+        return None
+    spans = [(to_micros(start), to_micros(end)) for start, end in by_rank(choices)]
+    spans = [(start, end) for start, end in spans if start < end]
+    return Period(spans, ", ".join(written)) if spans else None
+
+
+def _could_be_remembered(mention: Mention, query: str, now: datetime) -> bool:
+    """True of "what is on tomorrow?", but not of "book it for tomorrow"."""
+    start, end = mention.spans[0]
+    is_ahead = start > now or (end > now and mention.tense is Tense.FUTURE)
+    if mention.is_dated or not is_ahead or mention.tense is Tense.PAST:
+        return True
+    return _holds(_ASKS_OF_PLANS, query)
+
+
+def asks_when(query: str) -> bool:
+    return _holds(_ASKS_WHEN, query)
+
+
+def wants_latest(query: str) -> bool:
+    """Whether the newest of the matching memories is the one asked for."""
+    lowered = query.lower()
+    has_cue = any(cue in lowered for cue in ("last", "est", "recent", "previous", " off"))
+    return has_cue and _holds(_WANTS_LATEST, query)
+
+
+def _holds(pattern: str, query: str) -> bool:
+    return _compiled(pattern).search(query.lower()) is not None
