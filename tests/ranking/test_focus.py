@@ -14,7 +14,7 @@ PASTES = {
     "    total = int(row)\nValueError: invalid literal for int() with base 10",
     "table": "| item | cost |\n|---|---|\n| flour | 2.10 |\n| sugar | 1.80 |\n| butter | 3.40 |",
     "csv": "name,city,plan\nacme,Leeds,gold\nglobex,York,silver\ninitech,Bath,gold",
-    "fenced": "```\nfor each row in the file\nprint the total of the row and go on to the next\n```",
+    "fenced": "```\nfor each row in the file\nprint the total of the row and go to the next\n```",
     "code": "function total(rows) {\n  return rows.reduce((sum, row) => sum + row.cost, 0);\n}",
     "email": "From: office@example.com\nSubject: Lease\n\nThe lease ends soon.\n\n"
     "Can you confirm that you will renew?\n\nKind regards,\nThe office",
@@ -34,6 +34,9 @@ PASTES = {
         "Does she need a visa?",
         "Something with a pool instead",
         "What's the price?",
+        "Sounds good, reserve the second for next weekend",
+        "Can you narrow it down to two?",
+        "Can you compare the prices?",
         "why?",
         "¿Y mi hermana?",
         "那周五呢？",
@@ -86,6 +89,13 @@ def test_the_question_beside_a_paste_is_the_main_text(kind, layout):
     assert (apart.main, about.main) == (own, pointing)
     assert apart.weight <= FAINT < EQUAL <= about.weight
     assert about.background[:20] == PASTES[kind][:20]
+
+
+def test_only_the_part_that_asks_can_point_at_a_paste():
+    log = PASTES["log"]
+    assert focus(f"{log}\nWhile that runs, where is my bike?").weight == FAINT
+    assert focus(f"The mailer is stuck again, any idea why?\n{log}").weight >= EQUAL
+    assert focus(f"Draft a reply\n\n{PASTES['email']}").weight >= EQUAL
 
 
 def test_a_paste_on_the_same_line():

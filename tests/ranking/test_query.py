@@ -18,6 +18,7 @@ My back has been sore, what can I do about it?
 how do i get wine out of a carpet
 What's the best way to learn Dutch?
 I’m looking for a new laptop.
+Tidy this up
 Please refactor the parser
 Is it safe to run with a cold?
 Tell me a bedtime story

@@ -34,7 +34,8 @@ suggest recommend one ones first second third last next best better option optio
 anything something thing things way idea ideas thoughts detail details example examples bit little
 much many instead rather still ever now shorter longer simpler cheaper wrong happen happened
 happening going cause caused causing fix solve look work works come came across familiar summarise
-summarize error issue problem s t d m ll re ve don doesn didn isn won
+summarize error issue problem ring rings bell bells two three
+s t d m ll re ve don doesn didn isn won
 """
 _EMPTY_WORDS = STOP_WORDS | frozenset(_STEERING.split())
 _WORD = re.compile(r"\w+")
@@ -44,20 +45,30 @@ _NEW_SUBJECT = re.compile(
     r"|(?:new|different|another|separate) (?:question|topic|subject|note)"
     r"|chang\w+ (?:of |the )?(?:topic|subject)s?)\b"
 )
-_ASSENT = r"(?:ok|okay|yes|yeah|no|sure|great|good|fine|thanks|hmm|oh|so|right|perfect)\W+"
+_ASSENT = (
+    r"(?:ok|okay|alright|yes|yeah|yep|no|nope|sure|great|good|fine|nice|cool|lovely|perfect"
+    r"|excellent|(?:sounds|looks) \w+|in that case|actually|then|now)\b\W*"
+)
+_AGREES = re.compile(_ASSENT)
+_OWN = re.compile(r"\b(?:my|our|(?:did|do|have|am|are|was|were) (?:i|we))\b")
+_TAKEN_AS_KNOWN = re.compile(r"\bthe (?!best|most)\w+(?: \w+)?\W*$")
+_CLAUSE = re.compile(r".+?(?:[.,;:!?](?= )|$)", re.S)
 _ELLIPSIS = re.compile(
-    rf"\W*(?:{_ASSENT})*(?:(?:and|but|or) (?!(?:what|where|when|who|how|why)\W+\w+ (?:i|we|my)\b)"
+    rf"\W*(?:{_ASSENT}|(?:thanks|hmm|oh|so)\W+)*+"
+    r"(?:(?:and|but|or) (?!(?:what|where|when|who|how|why)\W+\w+ (?:i|we|my)\b)"
     r"|(?:what|how) about|what if|(?:the )?same|(?:any|some)thing|which (?:is|would|of)\b)"
     r"|.*\b(?:instead|as well|too|else)\W*$"
 )
 # Not the "it" of "is it safe to", the "there" of "is there", or the "this" of "this week".
 _POINTER = re.compile(
-    r"\b(?:(?<!time is )it(?!(?:'s| is)? (?:\w+ ){1,2}(?:to|that)\b| (?:going to )?(?:rain|snow))"
+    r"\b(?:(?<!is )it(?!(?:'s| is) (?:\w+ ){1,2}(?:to|that)\b| rain| snow)"
+    r"|(?<!time )is it(?! (?:\w+ ){1,2}(?:to|that)\b| (?:going to )?(?:rain|snow)\w*)"
     r"|its|they|them|their|he|him|his|she|her|these(?! days)|those|above|below|following|attached"
     r"|this(?! (?:morning|afternoon|evening|week|weekend|month|year|summer|winter|spring|autumn))"
     r"|that(?! (?:i|we|you|my|our)\b)|here|(?<!is )(?<!are )(?<!was )there(?!'s| is| are| was)"
-    r"|(?:which|the \w+|a \w+er|another|other) ones?|either|both"
-    r"|the (?:former|latter|others?|rest|error|log|trace|output|email|code|table))\b"
+    r"|(?:which|the \w+|a \w+er|another|other) ones?|either|both|whichever"
+    r"|the (?:former|latter|second|third|others?|rest"
+    r"|error|log|trace|output|email|code|table))\b"
 )
 
 
@@ -80,9 +91,10 @@ def focus(text: str, history: Sequence[tuple[str, str]] = ()) -> Focus:
     text = essence(text)
     if (len(text) > _PLAIN_LINE_CHARS or "\n" in text) and (parts := pasted.split(text)):
         return Focus(parts.question, parts.paste, _weight_of_paste(parts))
-    if history and (weight := _leaning(text, history[-1])) and (topic := _topic(text, history)):
-        return Focus(text, topic, weight)
-    return Focus(text)
+    if history and history[-1] == ("user", text):  # Callers often pass the whole chat.
+        history = history[:-1]
+    weight = _leaning(text, _reply_before(history, len(history))) if history else 0.0
+    return Focus(text, topic, weight) if weight and (topic := _topic(history)) else Focus(text)
 
 
 def subjects(text: str) -> list[str]:
@@ -91,38 +103,45 @@ def subjects(text: str) -> list[str]:
 
 
 def _weight_of_paste(parts: pasted.Pasted) -> float:
-    question = parts.question.lower().replace("’", "'")
-    if _NEW_SUBJECT.search(question):
+    said = parts.question.lower().replace("’", "'")
+    if _NEW_SUBJECT.search(said):
         return 0.0
+    # In "while that runs, where is my bike?", the part that asks does not point.
+    question = " ".join(filter(intent_of, _CLAUSE.findall(said))) or said
     if not (named := subjects(question)):
         return DOMINANT
-    if _points_back(question, within=_FOLLOW_UP_SUBJECTS) or question.endswith(":"):
+    if _points_back(question, within=_FOLLOW_UP_SUBJECTS):
         return EQUAL if len(named) > 2 else DOMINANT
-    shares_words = not {*terms.terms(" ".join(named))}.isdisjoint(terms.terms(parts.paste))
-    return RELATED if shares_words or not _is_english(question) else FAINT
+    if intent_of(question) is Intent.REQUEST and len(named) <= 2 and not _OWN.search(question):
+        return EQUAL  # "Draft a reply."
+    shares_terms = not {*terms.terms(" ".join(named))}.isdisjoint(terms.terms(parts.paste))
+    return RELATED if shares_terms or ":" in said or not _is_english(question) else FAINT
 
 
-def _leaning(text: str, previous: tuple[str, str] | None) -> float:
-    """How much `text` needs the turns before it."""
+def _leaning(text: str, reply: str) -> float:
+    """How much `text` needs the turns before it. `reply` is what the assistant has just said."""
     if len(text) > _FOLLOW_UP_CHARS:
         return 0.0
     lower = text.lower().replace("’", "'")
-    named = len(subjects(lower))
     if _NEW_SUBJECT.search(lower):
         return 0.0
-    if not named:
+    if not (named := subjects(lower)):
         return DOMINANT
     intent = intent_of(text)
-    if named <= _FOLLOW_UP_SUBJECTS:
-        if _ELLIPSIS.match(lower) or _points_back(lower, within=2):
-            return EQUAL
-        if intent is Intent.NONE and previous and _is_question_to_user(*previous):
-            return EQUAL
     if _is_short(lower) and not (intent and _is_english(lower)):
-        return EQUAL if named <= 2 else RELATED
-    # "What is the price?" has nothing to say whose.
-    is_vague = named == 1 and not {"i", "my", "we", "our"} & {*_WORD.findall(lower)}
-    return RELATED if is_vague and text[1:].islower() else 0.0
+        return EQUAL if len(named) <= 2 or _ELLIPSIS.match(lower) else RELATED
+    if len(named) > _FOLLOW_UP_SUBJECTS:
+        return 0.0
+    answers = intent is Intent.NONE and reply.rstrip().endswith(("?", "？"))
+    if answers or _ELLIPSIS.match(lower) or _points_back(lower, within=2):
+        return EQUAL
+    if _OWN.search(lower):
+        return 0.0
+    if intent in (Intent.QUESTION, Intent.ASSISTANT):  # "What is the price?"
+        return RELATED if len(named) == 1 and text[1:].islower() else 0.0
+    if _AGREES.match(lower) or len(named) == 1:
+        return EQUAL
+    return RELATED if _TAKEN_AS_KNOWN.search(lower) else 0.0
 
 
 def _points_back(lower: str, *, within: int) -> bool:
@@ -131,8 +150,8 @@ def _points_back(lower: str, *, within: int) -> bool:
     return pointer is not None and len(subjects(lower[: pointer.start()])) < within
 
 
-def _is_question_to_user(role: str, text: str) -> bool:
-    return role == "assistant" and text.rstrip().endswith(("?", "？"))
+def _reply_before(history: Sequence[tuple[str, str]], at: int) -> str:
+    return essence(history[at - 1][1], _TURN_CHARS) if at and history[at - 1][0] != "user" else ""
 
 
 def _is_short(text: str) -> bool:
@@ -146,16 +165,14 @@ def _is_english(lower: str) -> bool:
     return 3 * sum(word in _EMPTY_WORDS for word in words) >= len(words)
 
 
-def _topic(text: str, history: Sequence[tuple[str, str]]) -> str:
+def _topic(history: Sequence[tuple[str, str]]) -> str:
     """The user's turns back to the one that set the topic, or else the start of the last reply."""
     said = [at for at, (role, _) in enumerate(history) if role == "user"][-_TURNS_BACK:]
-    if said and said[-1] == len(history) - 1 and history[-1][1] == text:
-        said.pop()  # The caller's history ends with the query itself.
     turns: list[str] = []
     for at in reversed(said):
         turn = focus(history[at][1])
         words = f"{turn.main} {turn.background}" if turn.weight >= EQUAL else turn.main
-        leaning = _leaning(words, history[at - 1] if at else None)
+        leaning = _leaning(words, _reply_before(history, at))
         if leaning < DOMINANT:
             turns.append(essence(words, _TURN_CHARS))
         if not leaning:

@@ -7,6 +7,8 @@ languages only the question mark is read.
 import re
 from enum import IntEnum
 
+from amvl.text.english import BASE_FORMS, STOP_WORDS
+
 
 class Intent(IntEnum):
     """Of a message's clauses, the highest decides."""
@@ -51,6 +53,11 @@ _OBJECT = re.compile(
     r" (?:an?|the|my|our|me|us|some\w*|this|that|these|those|it|them|him|her|all|every\w*|another"
     r"|up|out|together|for|\d{1,2}|one|two|three|four|five|ten|dinner|lunch|breakfast)\b"
 )
+# Any verb at all, as in "tidy this up".
+_ANY_TASK = re.compile(
+    r"[a-z]+(?<!ed)(?<!ly)(?<!ing)(?<![^s]s) (?:(?:this|it) (?:up|out|for)|me|us)\b"
+)
+_NOT_IMPERATIVE = STOP_WORDS | {form for form, base in BASE_FORMS.items() if form != base}
 _QUESTION = re.compile(
     rf"{_WH}\b(?! (?:i|we|you|he|she|they|it|the|my)\b)"
     rf"|{_AUXILIARY} (?:i|we|you|he|she|they|it|there|my|our|this|that)\b|any\b"
@@ -119,6 +126,7 @@ def _of_clause(clause: str, in_question: bool) -> Intent:
         return Intent.QUESTION
     first = opening["first"]
     is_task = first in _PLAIN_TASKS or (first in _TASKS and _OBJECT.match(clause, end))
+    is_task = is_task or (first not in _NOT_IMPERATIVE and _ANY_TASK.match(clause, start))
     if is_task or opening["polite"] or _WISH.match(clause, start):
         return Intent.REQUEST
     asks = _QUESTION.match(clause, start)
