@@ -102,6 +102,18 @@ what do I have on tomorrow? | 06-18 06-19
 what do I have on Friday? | 06-19 06-20
 what did I plan for Friday? | 06-19 06-20
 any plans next week? | 06-22 06-29
+the Friday before 15 July 2023 | 2023-07-14 2023-07-15
+the weekend after 4 March 2026 | 03-07 03-09
+two weeks before 4 March 2026 | 02-15 02-22
+two Fridays ago | 06-05 06-06
+three summers ago | 2023-06-01 2023-09-01
+Thanksgiving 2025 | 2025-11-27 2025-11-28
+year to date | 01-01 06-18
+the 3rd of last month | 05-03 05-04
+Friday the 5th | 06-05 06-06
+what is my note from Monday | 06-15 06-16
+remind me about Monday's meeting | 06-15 06-16
+can you summarise this week | 06-15 06-22
 book it for 3 July 2026 | 07-03 07-04
 """
 YEARLESS = """
@@ -121,6 +133,8 @@ on 25/3 | 03-25 03-26
 on Valentine's Day | 02-14 02-15
 between November and February | 2025-11-01 03-01
 from May to July | 05-01 08-01
+my March trip | 03-01 04-01
+what do you know about my trip in March | 03-01 04-01
 what is on 3 July? | 07-03 07-04
 """
 NO_PERIOD = """
@@ -130,6 +144,8 @@ version 1.2.26 | version 4.3.2026 | 10.0.0.1 | model-2024-08-06 | in 2048 bytes 
 add 3/4 cup | on the 4th floor | beans in Spring Boot | they march on | every Friday | on Fridays
 Black Friday deals | the last day of the trip | our last night | I ran it in two days | good morning
 book it for next Friday | book a table on Friday | remind me tomorrow | what should I cook tonight?
+between 2000 and 2048 bytes | over 2000 | at the last minute | I walked past May | 5 days back then
+can you move it to Friday? | write a post about tomorrow | the day before the wedding
 30 February | 2026-13-45 | a Christmas tree | twice a week | three days | ² May | ٣ days ago
 """
 
@@ -188,6 +204,7 @@ def test_spans_follow_a_change_of_the_clocks(query, month, day, hours):
         ("We are leaving in two weeks", (11, 7)),
         ("I have been here since April", (-77, 30)),
         ("word " * 500 + "yesterday", (-1, 1)),
+        ("It happened the day before 4 June", (-14, 1)),
         ("I moved last year", None),
         ("It was built on 3 May 1901", None),
         ("It was before March", None),

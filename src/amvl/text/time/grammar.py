@@ -20,6 +20,7 @@ _CLASSES: dict[str, Iterable[str]] = {
     "NEAR": lexicon.NEAR_DAYS,
     "HOURS": lexicon.HOURS,
     "UNIT": lexicon.UNITS,
+    "PLURAL": lexicon.PLURALS,
     "NUMBER": lexicon.NUMBERS,
     "ORDINAL": lexicon.ORDINALS,
     "ROUGH": lexicon.ROUGH_COUNTS,
@@ -41,17 +42,32 @@ _PHRASES = {
     "N": "(SMALL | AMOUNT | (twenty|thirty|forty) -? NUMBER | NUMBER)",
     "DAY": "(SMALL | NTH | ((twenty|thirty) -?)? ORDINAL)",
     "PART": "(THIRD (of|-|in)? the?)",
-    "WHICH": "(this (past|coming|last) | STEP)",
+    "WHICH": "(this (past|coming|last) | (?!past) STEP)",
     "INYEAR": "((,|of|in|-)? (YEAR | (last|this|next) year))",
     "TO": "(-|to|through|until|till)",
     "HOLIDAY": """((christmas|xmas) (eve|day)? | boxing day | new (year|years) (eve|day) | nye
-        | (valentine|patrick) day | halloween)""",
+        | (valentine|patrick) day | halloween | thanksgiving)""",
 }
-# The first rule that fits wins. "nothing" uses up a look-alike; `readings` explains the others.
+# The first rule that fits wins. "nothing" uses up a look-alike, an "offset" counts from the next
+# phrase, and `readings` explains the others.
 _RULES = (
     ("nothing", "(every|each) other? (WEEKDAY|MONTH|SEASON|HOLIDAY|DAY of? MONTH)"),
     ("nothing", "(black|good|cyber|easter) WEEKDAY | (version|v|release|build) (FULL|SMALL)"),
     ("nothing", "(my|our|your|his|her|their) (last|next) (day|night|week|year)"),
+    ("nothing", "the last minute | COUNT UNIT back (then|to)"),
+    (
+        "offset",
+        "(the|COUNT) (UNIT|weekend|WEEKDAY) (before|after) (?=the? (DAY|MONTH|FULL|HOLIDAY))",
+    ),
+    (
+        "offset",
+        "(the|COUNT) UNIT (before|after) (?=last? WEEKDAY) | the? week of (?=the? DAY|FULL)",
+    ),
+    ("offset", "the? week of (?=MONTH DAY)"),
+    ("repeats_ago", "N PLURAL ago"),
+    ("day_of_month", "(the|WEEKDAY the?) DAY of (last|this|next) month"),
+    ("day_of_month", "WEEKDAY the? NTH (?!of? MONTH)"),
+    ("calendar_unit", "(month|quarter|year) -? to -? date"),
     ("numeric", "(WEEKDAY ,?)? FULL | SHORT | YEARMONTH"),
     ("date", "DAY (TO|and) the? DAY of? MONTH INYEAR?"),
     ("date", "MONTH DAY (TO|and) DAY (?!of? MONTH | UNIT) INYEAR?"),
@@ -60,7 +76,7 @@ _RULES = (
     ("two_away", "the? UNIT (before (yesterday|last) | after (tomorrow|next)) (?!UNIT|WEEKDAY)"),
     ("nothing", "the (last|next) (UNIT|weekend) of (?!MONTH) | the (last|next) (day|night)"),
     ("year_ago", "this (time|day|week) last year"),
-    ("away", "COUNT UNIT (and a half | or so)? (ago | back (?!to) | from (now|today)) today?"),
+    ("away", "COUNT UNIT (and a half | or so)? (ago | back | from (now|today)) today?"),
     ("away", "in (about|around)? COUNT UNIT"),
     ("rolling", "(the (last|next|coming) | (the|this|these)? past) COUNT? UNIT (?!(of|in) MONTH)"),
     ("rolling", "(last|next|previous) COUNT UNIT (?!of)"),
@@ -88,7 +104,8 @@ _TRIGGERS = frozenset(
     word.encode()
     for group in (
         *(_CLASSES[name] for name in ("MONTH", "WEEKDAY", "SEASON", "NEAR", "HOURS", "UNIT")),
-        lexicon.word_set("weekend christmas xmas nye halloween q0 0000"),
+        lexicon.PLURALS,
+        lexicon.word_set("weekend christmas xmas nye halloween thanksgiving q0 0000"),
         (figures + end for figures in ("0", "00") for end in ("st", "nd", "rd", "th")),
     )
     for word in group

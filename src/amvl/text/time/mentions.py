@@ -10,7 +10,7 @@ from typing import NamedTuple
 from amvl.text.english import STOP_WORDS
 from amvl.text.time import words as lexicon
 from amvl.text.time.grammar import Phrase, Scan, scan
-from amvl.text.time.readings import READINGS, Reading, pick
+from amvl.text.time.readings import READINGS, Reading, offset, pick
 from amvl.text.time.spans import DAY, OFF_CALENDAR, Cycle, Span, whole
 
 _YEARS_BACK = 8  # How far back a date without a year may be.
@@ -19,11 +19,13 @@ _CLAUSE = 14  # How many words away a verb may be.
 _CLAUSE_ENDS = lexicon.word_set(". ! ? ; but")
 _RANGE_WORDS = lexicon.word_set("- to through until till")
 _DATED = lexicon.word_set("date holiday months numeric week_of_month year")
+_YEAR_LEADS = lexicon.SURE_LEADS - {"over"} | {"of", "from"}
 _BEGINNING = datetime.min.replace(tzinfo=UTC)
 
 
 class Tense(Enum):
     PAST = auto()
+    PRESENT = auto()
     FUTURE = auto()
     UNKNOWN = auto()
 
@@ -42,7 +44,7 @@ class Mention(NamedTuple):
         """The spans, with "since", "before" and "after" applied."""
         start, end = self.spans[0]
         if self.lead == "before":
-            return [(now if self.tense is Tense.FUTURE and now < start else _BEGINNING, start)]
+            return [(now if now < start and not self.is_dated else _BEGINNING, start)]
         if self.lead == "since" and start <= now:
             return [(start, whole(now, "day")[1])]
         if self.lead == "after":
@@ -57,12 +59,25 @@ def mentions(text: str, now: datetime, *, is_query: bool) -> Iterator[Mention]:
     phrases.reverse()
     while phrases:
         first = last = phrases.pop()
+        counted = first if first.rule == "offset" else None
+        if counted:
+            if not phrases or phrases[-1].rule == "offset" or phrases[-1].start > first.end + 1:
+                continue
+            first = last = phrases.pop()
         if phrases and _is_range(found.words, first, phrases[-1]):
             last = phrases.pop()
         elif not _is_time(found, first):
             continue
         with suppress(*OFF_CALENDAR):
-            if (mention := _mention(found, first, last, now, is_query)).spans:
+            mention = _mention(found, first, last, now, is_query)
+            if counted:
+                words = found.words[counted.start : counted.end]
+                mention = mention._replace(
+                    spans=[offset(words, span) for span in mention.spans],
+                    written=found.written(counted.start, last.end),
+                    lead="",
+                )
+            if mention.spans:
                 yield mention
 
 
@@ -76,13 +91,23 @@ def _lead(words: list[str], phrase: Phrase) -> int:
 
 def _is_range(words: list[str], first: Phrase, last: Phrase) -> bool:
     link, lead = _lead(words, last), _word(words, _lead(words, first))
-    if link != first.end:
+    if link != first.end or last.rule == "offset" or _is_amount(words, last):
         return False
     if words[link] == "and":
         return lead == "between"
     return words[link] in _RANGE_WORDS and (
         lead in lexicon.LEADS or first.end - first.start > 1 or first.rule != "year"
     )
+
+
+def _is_amount(words: list[str], phrase: Phrase) -> bool:
+    after = _word(words, phrase.end)
+    return phrase.rule == "year" and after.endswith(("s", "px", "mb")) and _goes_on(after)
+
+
+def _goes_on(word: str) -> bool:
+    """Whether the word after a figure could be what it counts."""
+    return word.isalpha() and word not in STOP_WORDS and not _is_past(word)
 
 
 def _is_past(word: str) -> bool:
@@ -96,21 +121,21 @@ def _is_time(found: Scan, phrase: Phrase) -> bool:
     words = found.words[phrase.start : phrase.end]
     lead, after = _word(found.words, _lead(found.words, phrase)), _word(found.words, phrase.end)
     has_article = _word(found.words, phrase.start - 1) == "the"
-    goes_on = after.isalpha() and after not in STOP_WORDS and not _is_past(after)
+    goes_on = _goes_on(after)
     word = words[-1]
     match phrase.rule:
         case "year":
-            is_amount = goes_on and after.endswith(("s", "px", "mb"))
-            return not is_amount and (len(words) > 1 or lead in lexicon.SURE_LEADS | {"of", "from"})
+            is_led = len(words) > 1 or lead in _YEAR_LEADS
+            return is_led and not _is_amount(found.words, phrase)
         case "numeric" if len(word) <= 7 and word.count("/") < 2:  # "3/4" and "2026-03"
             return (
                 lead in ("on", "since") and after != "of" if "/" in word else lead in lexicon.LEADS
             )
-        case "day_of_month":
+        case "day_of_month" if words[0] == "the" and word != "month":
             return lead in ("on", "since", "until", "by") and not goes_on and after != "of"
         case "away" if words[0] == "in":  # "Ran it in two hours" is a duration.
             is_short = lexicon.UNITS[word] in ("minute", "hour")
-            return not is_short and _tense(found.words, phrase) is Tense.FUTURE
+            return not is_short and _tense(found.words, phrase) in (Tense.PRESENT, Tense.FUTURE)
         case "holiday" if len(words) == 1:
             return lead in lexicon.LEADS
         case "weekday" if words == ["the", "weekend"]:
@@ -134,9 +159,8 @@ def _is_month(written: str, lead: str, after: str, has_article: bool) -> bool:
         is_other = after in ("of", "boot") or (written == "Spring" and not has_article)
         return lead in lexicon.SURE_LEADS and not is_other and (word, lead) != ("fall", "after")
     if word not in lexicon.LOOK_ALIKES:
-        return (
-            lead in lexicon.LEADS or word in lexicon.QUARTERS or (has_article and written.istitle())
-        )
+        is_label = (has_article or lead in ("my", "our")) and written.istitle()  # "My March trip"
+        return lead in lexicon.LEADS or word in lexicon.QUARTERS or is_label
     if lead in ("since", "before", "after", "until"):  # "After April left"
         return not _is_past(after)
     return lead in lexicon.SURE_LEADS
@@ -159,8 +183,8 @@ def _tense(words: list[str], phrase: Phrase) -> Tense:
             if _is_past(word):
                 return Tense.PAST
             if word in lexicon.PRESENT:
-                tense = Tense.FUTURE
-        if tense is Tense.FUTURE:
+                tense = Tense.PRESENT
+        if tense is Tense.PRESENT:
             break
     return tense
 
@@ -173,10 +197,11 @@ def _is_object(earlier: list[str]) -> bool:
 def _mention(found: Scan, first: Phrase, last: Phrase, now: datetime, is_query: bool) -> Mention:
     words = found.words[first.start : first.end]
     reading = READINGS[first.rule](words, now)
-    tense = _tense(found.words, first)
-    spans = _settled(reading, words, now, tense, is_query)
     start = _lead(found.words, first)
     lead = _word(found.words, start)
+    looks_back = is_query and last is first and lead in lexicon.RECALLING
+    tense = Tense.PAST if looks_back else _tense(found.words, first)
+    spans = _settled(reading, words, now, tense, is_query)
     if last is not first:
         end_words = found.words[last.start : last.end]
         ending = READINGS[last.rule](end_words, now)
@@ -186,14 +211,7 @@ def _mention(found: Scan, first: Phrase, last: Phrase, now: datetime, is_query: 
             if reading and isinstance(reading[0], Cycle):
                 spans = reading[0].begun(ends[0][0])
             spans = [(min(a, ends[0][0]), max(b, ends[0][1])) for a, b in spans[:1]]
-    elif lead == "of" and _word(found.words, start - 1) == "week":
-        spans, start = [whole(a, "week") for a, _ in spans], start - 1
-    elif lead in ("before", "after") and (unit := _word(found.words, start - 1)) in ("day", "week"):
-        step, start = (-1 if lead == "before" else 1), start - 1
-        spans, lead = [whole(a if step < 0 else b - DAY / 2, unit, step) for a, b in spans], ""
-    elif lead not in ("since", "before", "after"):
-        start = first.start
-    if last is not first and lead not in ("between", "from"):
+    if lead not in (("since", "before", "after") if last is first else ("between", "from")):
         start = first.start
     return Mention(spans, found.written(start, last.end), lead, tense, first.rule in _DATED)
 
@@ -241,6 +259,6 @@ def _occurrences(
     if is_now or not ahead:
         return past
     is_nearer = past and now - past[0][1] < ahead[0][0] - now
-    if tense is Tense.UNKNOWN and cycle.unit == "year" and is_nearer:
+    if tense is not Tense.FUTURE and cycle.unit == "year" and is_nearer:
         return past
     return ahead + past[: count - 1]

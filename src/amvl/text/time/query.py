@@ -41,11 +41,16 @@ class Period:
 def period(query: str, now: datetime) -> Period | None:
     """The times that the query asks about. `now` is in the asker's zone."""
     choices, written = [], []
+    asks_of_plans = None  # Looked for once at most, however many times are named.
     for mention in mentions(query, now, is_query=True):
+        if _is_ahead(mention, now) and not mention.is_dated:
+            if asks_of_plans is None:
+                asks_of_plans = _holds(_ASKS_OF_PLANS, query)
+            if not asks_of_plans:  # "Book it for tomorrow", unlike "what is on tomorrow?"
+                continue
         with suppress(*OFF_CALENDAR):
-            if _could_be_remembered(mention, query, now):
-                choices.append(mention.opened(now))
-                written.append(mention.written)
+            choices.append(mention.opened(now))
+            written.append(mention.written)
     if not choices:
         return None
     spans = [(to_micros(start), to_micros(end)) for start, end in by_rank(choices)]
@@ -53,13 +58,9 @@ def period(query: str, now: datetime) -> Period | None:
     return Period(spans, ", ".join(written)) if spans else None
 
 
-def _could_be_remembered(mention: Mention, query: str, now: datetime) -> bool:
-    """True of "what is on tomorrow?", but not of "book it for tomorrow"."""
+def _is_ahead(mention: Mention, now: datetime) -> bool:
     start, end = mention.spans[0]
-    is_ahead = start > now or (end > now and mention.tense is Tense.FUTURE)
-    if mention.is_dated or not is_ahead or mention.tense is Tense.PAST:
-        return True
-    return _holds(_ASKS_OF_PLANS, query)
+    return start > now or (end > now and mention.tense is Tense.FUTURE)
 
 
 def asks_when(query: str) -> bool:

@@ -106,10 +106,15 @@ def _date(words: list[str], now: datetime) -> Reading:
 
 def _day_of_month(words: list[str], now: datetime) -> Reading:
     day = _numbers(words)[0]
+    if words[-1] == "month":
+        first = whole(now, "month", lexicon.STEPS[words[-2]])[0]
+        return [_day(first, first.month, day)]
     return [Cycle("month", lambda month: _day(month, month.month, day))]
 
 
 def _holiday(words: list[str], now: datetime) -> Reading:
+    if "thanksgiving" in words:  # As in the United States.
+        return _week_of_month(["fourth", "thursday", "november", *words], now)
     name = " ".join(words)
     month, day = next(date for holiday, date in lexicon.HOLIDAYS.items() if holiday in name)
     return _yearly(words, now, lambda year: _day(year, month, day))
@@ -156,6 +161,8 @@ def _year(words: list[str], now: datetime) -> Reading:
 
 
 def _calendar_unit(words: list[str], now: datetime) -> Reading:
+    if words[-1] == "date":
+        return [(whole(now, words[0])[0], whole(now, "day")[1])]
     unit, step = words[-1], pick(words, lexicon.STEPS)
     if step is None:
         return [Cycle(unit, lambda start: _part(whole(start, unit), words))]
@@ -178,6 +185,31 @@ def _weekday(words: list[str], now: datetime) -> Reading:
     return [Cycle("week", within)]
 
 
+def _repeats_ago(words: list[str], now: datetime) -> Reading:
+    name, count = lexicon.PLURALS[words[-2]], int(_numbers(words)[0])
+    [cycle] = (_months if name in lexicon.SEASONS else _weekday)([name], now)
+    assert isinstance(cycle, Cycle)
+    return [span for span in cycle.begun(now, count + 1) if span[1] <= now][count - 1 : count]
+
+
+def offset(words: list[str], span: Span) -> Span:
+    """Counts from a span: "the Friday before", "two days after", "the week of"."""
+    if words[-1] == "of":
+        return whole(span[0], "week")
+    sign = -1 if words[-1] == "before" else 1
+    edge = span[0] if sign < 0 else span[1] - DAY / 2
+    if unit := lexicon.UNITS.get(words[-2]):
+        if words[0] == "the":
+            return whole(edge, unit, sign)
+        return _about(words, edge, sign)
+    [cycle] = _weekday([words[-2]], edge)
+    assert isinstance(cycle, Cycle)
+    near = cycle.around(edge, range(-1, 2))
+    if sign < 0:
+        return max(other for other in near if other[1] <= span[0])
+    return min(other for other in near if other[0] >= span[1])
+
+
 def _near_day(words: list[str], now: datetime) -> Reading:
     step = -1 if words[0] == "last" else lexicon.NEAR_DAYS.get(words[0], 0)
     if words[0] == "tonight" and now.hour < 4:  # The night is not over at midnight.
@@ -192,6 +224,10 @@ def _two_away(words: list[str], now: datetime) -> Reading:
 
 
 def _away(words: list[str], now: datetime) -> Reading:
+    return [_about(words, now, 1 if words[0] == "in" or "from" in words else -1)]
+
+
+def _about(words: list[str], now: datetime, sign: int) -> Span:
     unit, (least, most) = pick(words, lexicon.UNITS) or "day", _count(words)
     if unit == "fortnight":
         unit, least, most = "week", 2 * least, 2 * most
@@ -204,9 +240,7 @@ def _away(words: list[str], now: datetime) -> Reading:
         slack = 0
     if unit == "week":
         unit, least, most, slack = "day", 7 * least, 7 * most, int(7 * slack)
-    if words[0] == "in" or "from" in words:
-        return [between(now, unit, least - slack, most + slack)]
-    return [between(now, unit, -most - slack, slack - least)]
+    return between(now, unit, *sorted((sign * (least - slack), sign * (most + slack))))
 
 
 def _rolling(words: list[str], now: datetime) -> Reading:
@@ -236,6 +270,7 @@ READINGS: dict[str, Callable[[list[str], datetime], Reading]] = {
     "months": _months,
     "near_day": _near_day,
     "numeric": _numeric,
+    "repeats_ago": _repeats_ago,
     "rolling": _rolling,
     "two_away": _two_away,
     "week_of_month": _week_of_month,

@@ -70,6 +70,7 @@ UNITS = _table(
         "year years yr yrs": "year",
     }
 )
+PLURALS = {f"{word}s": word for word in (*SEASONS, *WEEKDAYS, "weekend") if len(word) > 5}
 NUMBERS = _numbered(
     "one, two, three, four, five, six, seven, eight, nine, ten, eleven, twelve, thirteen, fourteen,"
     "fifteen, sixteen, seventeen, eighteen, nineteen, twenty"
@@ -90,9 +91,11 @@ LEADS = SURE_LEADS | word_set("on at of from for by around about through between
 PAST = word_set("""was were did had been didn't wasn't weren't hadn't went got saw met said told
 made took came gave bought ate ran left spent wrote sent found won lost paid began flew drove spoke
 thought felt broke brought built caught chose drank fell heard held kept sold sat slept swam taught
-wore woke forgot ago since""")
+wore woke forgot ago since recall recap summarise summarize""")
 NOT_PAST = word_set("need speed feed indeed hundred excited interested tired worried supposed")
 FUTURE = word_set("""will won't shall i'll we'll you'll he'll she'll they'll it'll gonna going
 should due upcoming let's book remind""")
+RECALLING = word_set("about from of")
+"""Before a time in a query, these look back: "my note from Monday"."""
 PRESENT = word_set("am is are i'm we're it's what's who's when's do does can could need want")
 PLANNING = word_set("plan plans planned planning book booked schedule scheduled set arranged")
