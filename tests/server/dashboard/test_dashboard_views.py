@@ -220,3 +220,20 @@ def test_a_link_beyond_the_key_falls_back_and_says_so(ui, page, served):
     expect(ui.toast).to_contain_text("does not reach the scope")
     expect(page.get_by_label("Query")).to_be_visible()
     assert page.url == f"{served.url}/#scope=bob"
+
+
+def test_value_and_a_negative_repeat_are_shown_and_explained(ui, page, served):
+    served.store.scope("alice").add("The boiler is in the cellar")
+
+    def with_parts(route):
+        body = route.fetch().json()
+        body["hits"][0]["parts"] |= {"value": 0.25, "repeat": -0.5}
+        route.fulfill(json=body)
+
+    page.route("**/v1/recall", with_parts)
+    ui.sign_in()
+    ui.enter("Query", "boiler")
+    expect(page.get_by_title("worth keeping in mind")).to_have_text("value0.250")
+    repeat = page.get_by_title("repeats the query")
+    expect(repeat).to_have_text("repeat-0.500")
+    expect(repeat.locator(".negative")).to_be_visible()

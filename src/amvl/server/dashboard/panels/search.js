@@ -18,6 +18,8 @@ const MEANINGS = {
   time: "It fits a time that the query names or asks for",
   prior: "How much it says, whatever the query",
   recency: "It is the newer of two near-identical statements",
+  value: "It is worth keeping in mind, as a preference or a standing rule is",
+  repeat: "Taken off because it repeats the query, or a better hit",
 };
 
 function explanation({ score, parts }, scale) {
