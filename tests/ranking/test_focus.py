@@ -10,6 +10,7 @@ CHAT = [("user", TOPIC), ("assistant", "I can suggest three in the old town.")]
 PASTES = {
     "log": "\n".join(f"2026-06-17 09:{n:02}:11 WARN mailer timeout, retrying" for n in range(9)),
     "huge log": "Jun 17 09:00:11 sshd[41]: connection closed by peer\n" * 30_000 + "exit 1",
+    "plain log": "worker started\nconnecting to the database\nconnection refused\ngiving up",
     "trace": 'Traceback (most recent call last):\n  File "app.py", line 3, in <module>\n'
     "    total = int(row)\nValueError: invalid literal for int() with base 10",
     "table": "| item | cost |\n|---|---|\n| flour | 2.10 |\n| sugar | 1.80 |\n| butter | 3.40 |",
@@ -113,6 +114,7 @@ def test_a_paste_on_the_same_line():
         "用户：我最近总是睡不好，晚上一直在想工作上的事情。\n助手：压力很大吗？\n" * 3
         + "用户：怎么办？",
         "Plan a trip with:\n  - two nights in a quiet town by the sea\n  - no flights, and no car",
+        "Plan one with:\n- a quiet town\n- sea views at the hotel\n- no flights\n- no car hire",
         PASTES["log"],
         PASTES["email"],
         "",

@@ -19,6 +19,9 @@ how do i get wine out of a carpet
 What's the best way to learn Dutch?
 I’m looking for a new laptop.
 Tidy this up
+Fix flaky login test
+What kind of dog would suit a small flat?
+I was wondering if you could suggest a book
 Please refactor the parser
 Is it safe to run with a cold?
 Tell me a bedtime story
@@ -42,6 +45,9 @@ Do you remember what I ordered?
 Tell me about my sister
 Could you tell me when the lease ends?
 What does the doctor recommend?
+Would Ann enjoy a good thriller?
+How do I usually get to work?
+Summarise what I did last week
 Have I been to Porto?
 ¿Dónde vivo?
 我住在哪里？
@@ -56,6 +62,7 @@ What was your advice on the deposit?
 NEITHER = """
 build failure staging
 book club
+Plan for the weekend
 order number 4412
 wifi password
 I moved to Oslo in May.

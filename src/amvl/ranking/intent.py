@@ -22,7 +22,7 @@ class Intent(IntEnum):
 
 
 _VERBS = """
-add adjust analyse analyze arrange book brainstorm build buy calculate call cancel change check
+add adjust analyse analyze arrange book brainstorm build bump buy calculate call cancel change check
 choose clean compare compose configure convert cook create debug delete deploy describe design
 document draft draw edit email estimate explain fill find fix format generate get give help
 implement improve install invite keep look make merge message migrate move open optimise optimize
@@ -33,9 +33,9 @@ try turn update upgrade use walk write
 """
 # The rest may be nouns, as in "build failure", unless an object follows.
 _ONLY_VERBS = """
-analyse analyze arrange brainstorm calculate choose compare compose create describe explain generate
-implement improve organise organize prepare propose recommend rephrase rewrite suggest summarise
-summarize translate write
+add analyse analyze arrange brainstorm calculate choose compare compose configure convert create
+describe explain find fix generate implement improve make organise organize prepare propose
+recommend refactor remove rename rephrase rewrite suggest summarise summarize translate write
 """
 _TASKS, _PLAIN_TASKS = frozenset(_VERBS.split()), frozenset(_ONLY_VERBS.split())
 
@@ -51,7 +51,7 @@ _OPENING = re.compile(
 )
 _OBJECT = re.compile(
     r" (?:an?|the|my|our|me|us|some\w*|this|that|these|those|it|them|him|her|all|every\w*|another"
-    r"|up|out|together|for|\d{1,2}|one|two|three|four|five|ten|dinner|lunch|breakfast)\b"
+    r"|up|out|together|\d{1,2}|one|two|three|four|five|ten|dinner|lunch|breakfast)\b"
 )
 # Any verb at all, as in "tidy this up".
 _ANY_TASK = re.compile(
@@ -67,25 +67,36 @@ _RECOLLECTION = re.compile(
     r"|help me (?:to )?(?:remember|recall)|i (?:forgot|forget|(?:can't|don't) (?:remember|recall))"
     rf" {_WH}|(?:tell|show|list|name)\b(?: me| us)?+"
     r"(?! (?:an?|some|how to|\d+|two|three|five|ten)\b)(?= )"
-    r"|(?:find|give|get|check|look up)(?: me)? (?:my|our|what|when|where|who)\b"
+    r"|(?:find|give|get|check|look up|describe|summari[sz]e)(?: me)?"
+    r" (?:my|our|what|when|where|who)\b|(?:find|look up) the .* (?:i|we) (?:gave|told|\w+ed)\b"
 )
-_PAST = re.compile(
+# Words of advice in a question about the past, a habit or someone else ask for no advice.
+_NOT_ADVICE = re.compile(
     rf"(?:{_WH}(?: (?!should|can|could|would|do|is|are)\S+){{0,4}}? )?"
     r"(?:did|was|were|had|has|have (?:i|we))\b"
+    rf"|(?:{_WH} )?(?:do (?:i|we) have|does (?!(?:it|this|that)\b)"
+    r"|would (?!(?:you|i|we|it|this|that|the|an?|be|go|make|suit|work)\b))"
+    r"|.*?\b(?:do (?:i|we) (?:usually|normally|like|prefer)|said"
+    r"|the best \w+ (?:i|we) (?:got|had))\b"
 )
 _ADVICE = re.compile(
     r"\b(?:(?:should|shall|can|could) (?:i|we)|(?:i|we) should|ought"
-    r"|how (?:(?:do|would|might) (?:i|we|you)|to)|(?:what|where) to|what do (?:i|we) (?:do|need)"
-    r"|(?:do|would) you (?:think|recommend|suggest|advise|pick|choose|do)|what are some(?! of)"
+    r"|how (?:(?:do|would|might) (?:i|we|you)|to)|(?:what|where) to"
+    r"|what do (?:i|we) (?:need|do(?! for))"
+    r"|(?:do|would) you (?:think|recommend|suggest|advise|pick|choose|do|reckon)"
+    r"|what are some(?! of)|do you know (?:of )?(?:an?|any)|(?:things|places) to|the top|must-\w+"
+    r"|what are (?:\w+ ){0,2}(?:strategies|techniques|options|alternatives)|would (?:suit|work|go)"
     r"|(?:any|some) (?:\w+ )?(?:tips?|ideas?|advice|suggestions?|recommendations?|thoughts|good)"
     r"|(?:a|some|the most|what are) (?:good|great|nice|fun|quick|easy|cheap|healthy|suitable)"
-    r"|the best|ways? to|(?:is|be) (?:better|best)|(?:good|right|safe) for (?:me|us)|suits? me"
+    r"|the best|(?<!'s )ways? to|(?:is|be) (?:better|best)|(?:is|are|be) good for"
+    r"|(?:good|right|safe) for (?:me|us)|suits? me"
     r"|(?:is it|it be) (?:safe|worth|ok|okay|wise|better))\b"
 )
 _WISH = re.compile(
     r"(?:i|we)(?: need| want|'d (?:like|love)| would (?:like|love)| could use"
     r"|(?:'m|'re| am| are) (?:looking for|trying to (?:find|decide|choose)|not sure (?:what|how)))"
-    r"\b(?! to (?:know|remember|recall|check)\b)|let's|looking for|(?:tips|ideas|advice) (?:for|on)"
+    r"\b(?! my| to (?:know|remember|recall|check)\b)|let's|looking for|need (?:an?|some|help)\b"
+    r"|i(?: was|'m| am)? wonder(?:ing)? if you (?:can|could)|(?:tips|ideas|advice) (?:for|on)"
     r"|(?:tell|show|list|name|remind|come up|figure out)\b(?= )"
 )
 _SAID = (
@@ -130,6 +141,10 @@ def _of_clause(clause: str, in_question: bool) -> Intent:
     if is_task or opening["polite"] or _WISH.match(clause, start):
         return Intent.REQUEST
     asks = _QUESTION.match(clause, start)
-    if (asks or in_question) and not _PAST.match(clause, start) and _ADVICE.search(clause, start):
+    if (
+        (asks or in_question)
+        and not _NOT_ADVICE.match(clause, start)
+        and _ADVICE.search(clause, start)
+    ):
         return Intent.REQUEST
     return Intent.QUESTION if asks else Intent.NONE

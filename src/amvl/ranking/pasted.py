@@ -19,6 +19,8 @@ _MACHINE_LINE = re.compile(
     r"|[{};]$|\t| \| |\S {3,}\S|\w[,;]\w[^,;]*+[,;]\w|\d\d:\d\d:\d\d"
 )
 _SYMBOLS = re.compile(r"[\d_=/\\|<>{}\[\]()*+#$%&@^~:-]")
+_BARE_LINES = re.compile(r"(?:^[a-zA-Z\d*•-][ -9;->@-~]*+(?<![.!])(?:\n|\Z)){4,}", re.M)
+_PERSONAL = re.compile(r"\b(?:i|my|me|we|our|you)\b", re.I)
 _HEADER = re.compile(r"^(?:(?:From|To|Subject): |-+ ?(?:Forwarded|Original) [Mm]essage)", re.M)
 _GREETING = re.compile(r"^(?:Dear|Hi|Hello|Hey|Good \w+)\b[^\n?]{0,40}$", re.M)
 _SIGN_OFF = re.compile(
@@ -40,7 +42,8 @@ def split(text: str) -> Pasted | None:
     text = text.replace("\r\n", "\n").strip()
     if "\n" not in text:
         return _around(text, *_in_one_line(text))
-    return _around(text, *(_fenced(text) or _letter(text) or _machine_lines(text)))
+    span = _fenced(text) or _letter(text) or _machine_lines(text) or _bare_lines(text)
+    return _around(text, *span) if span else None
 
 
 def _around(text: str, start: int, end: int) -> Pasted | None:
@@ -70,20 +73,28 @@ def _letter(text: str) -> tuple[int, int] | None:
     return start, last if has_ended and intent_of(text[last:]) else len(text)
 
 
-def _machine_lines(text: str) -> tuple[int, int]:
+def _machine_lines(text: str) -> tuple[int, int] | None:
     lines = text.splitlines(keepends=True)
     marked = [at for at, line in enumerate(lines) if _is_machine_made(line.rstrip())]
     if not marked:
-        return 0, 0
+        return None
     first, last = marked[0], marked[-1] + 1
     if 2 * len(marked) < sum(not line.isspace() for line in lines[first:last]):
-        return 0, 0
+        return None
     # Plain lines that touch the paste are part of it, as a table's heading is, unless they ask.
     while first and _goes_with_paste(lines[first - 1]):
         first -= 1
     while last < len(lines) and _goes_with_paste(lines[last]):
         last += 1
     return sum(map(len, lines[:first])), sum(map(len, lines[:last]))
+
+
+def _bare_lines(text: str) -> tuple[int, int] | None:
+    """A run of lines that are no sentences and speak of nobody, as in a plain log or a list."""
+    found = _BARE_LINES.search(text)
+    if found is None or _PERSONAL.search(found[0]) or text[: found.start()].rstrip().endswith(":"):
+        return None  # A list after a colon is part of the question.
+    return found.span()
 
 
 def _goes_with_paste(line: str) -> bool:
