@@ -25,7 +25,7 @@ def test_a_saved_name_resolves_again(spec):
 @pytest.mark.parametrize("spec", ["", "Fast", "fast:x", "openai", "openai:", "openai: x", "a:b"])
 def test_an_unknown_name_lists_the_known_ones(spec):
     assert not is_builtin(spec)
-    with pytest.raises(InvalidInput, match="'default', 'fast', 'openai:MODEL'"):
+    with pytest.raises(InvalidInput, match="'default', 'fast', 'multilingual', 'openai:MODEL'"):
         resolve(spec)
 
 

@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from numbers import Integral
 
 from amvl.embedding._minilm import MiniLM
+from amvl.embedding._multilingual import Multilingual
 from amvl.embedding._openai import OpenAIEmbedder
 from amvl.embedding._provider import Provider
 from amvl.embedding._sentence_transformers import SentenceTransformerEmbedder
@@ -12,7 +13,7 @@ from amvl.embedding._types import Embedder
 from amvl.errors import InvalidInput, MissingExtra
 
 _CHOICES = (
-    "Use 'default', 'fast', 'openai:MODEL', 'sentence-transformers:MODEL', "
+    "Use 'default', 'fast', 'multilingual', 'openai:MODEL', 'sentence-transformers:MODEL', "
     "or an object with name, dim and embed(texts)."
 )
 
@@ -22,7 +23,7 @@ def is_builtin(name: str) -> bool:
     provider, _, model = name.partition(":")
     if provider in ("openai", "sentence-transformers"):
         return bool(model) and model == model.strip()
-    return name in ("default", "fast")
+    return name in ("default", "fast", "multilingual")
 
 
 def resolve(spec: str | Embedder) -> Embedder:
@@ -35,6 +36,8 @@ def resolve(spec: str | Embedder) -> Embedder:
         raise InvalidInput(f"Unknown embedder {spec!r}. {_CHOICES}")
     if spec == "default":
         return MiniLM()
+    if spec == "multilingual":
+        return Multilingual()
     if spec == "fast":
         _require_extra(spec, "fast", "wordllama", "safetensors")
         return Static()
