@@ -1,4 +1,4 @@
-"""English word lists. Other languages are matched word for word, and by their vectors."""
+"""English word lists."""
 
 _STOP = """
 a about above after again against all also am an and any are as at be because been before being

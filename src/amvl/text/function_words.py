@@ -8,7 +8,8 @@ a thing ("été", "estado") is left out.
 _LATIN = {
     "spanish": """el la los las un una unos unas de del al a en y o que qué por para con sin se es
         son está están estoy esta este esto ese esa eso fue era soy ser no lo le les me te nos mi
-        mis tu tus su sus yo él ellos pero como cómo más mas muy ya hay he ha han cuando cuándo
+        mis tu tus su sus yo él ella
+        ellos pero como cómo más mas muy ya hay he ha han cuando cuándo
         donde dónde cuál cual quién porque también tengo tiene desde hasta sobre entre | áéíóúñ""",
     "portuguese": """o a os as um uma de do da dos das em no na nos nas ao aos à e é ou que por para
         pelo pela com sem se não nao eu ele ela eles você voce me meu minha meus minhas seu sua
@@ -123,7 +124,9 @@ _ALSO_ENGLISH = """
 ada ai al ali ant ben bin bio chi co come comment con dal dan del dem den die dig dir dos dove ei
 em era ere est et go ha han hast hat hay hi ho hon hun im io kim lei lo los ma man mana med meg men
 met mi min mine mit mitt mu non op os para per plus pour pro sam sans sen sig sin ska son soy ta ten
-till um van var vi war ya yo
+till um van var vi war ya yo ale care cum della elle ella mia mina mir cad pas ole mon bat
+dia nos ser las see mano sense bet biz zen til
+aux ami dell din eta imam kai kiel mig nas nell par seo vain wat
 """
 
 LATIN_LANGUAGES = tuple(_LATIN)
@@ -137,3 +140,7 @@ FUNCTION_WORDS = {
 STOP_WORDS_BEYOND_LATIN = frozenset(_BEYOND_LATIN.split())
 """Their script is enough to know them by."""
 ALSO_ENGLISH = frozenset(_ALSO_ENGLISH.split())
+FUNCTION_CHARACTERS = frozenset(
+    "的了是在我你他她它们們吗嗎呢吧啊呀和也就都很这這那个個有不のはがをにでとも"
+)
+"""Chinese and Japanese. They are no terms alone, but still pair with their neighbours."""

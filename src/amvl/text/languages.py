@@ -31,8 +31,9 @@ _SCRIPTS = {
 }
 _LETTERS_PER_CJK = 3  # One of its characters says about as much as three letters.
 _SAMPLE = 400  # Characters or words, taken evenly from a longer text.
-_ENOUGH_VOTES, _ENOUGH_SHARE = 1.5, 0.1
-_ACCENT_VOTE = 0.7  # Two loan words, as in "crème brûlée", are not enough.
+_VOTE, _WEAK_VOTE = 10, 3  # One full vote is enough where nothing speaks against it.
+_ACCENT_VOTE = 4  # Two loan words, as in "crème brûlée", are not.
+_CODE_OR_CLITIC = re.compile(r"[={}]|\w\(|&&| -\w|\w['’](?:s|t|ll|re|ve)\b")
 _PUNCTUATION = ".,;:!?¿¡\"'“”„«»…،؟।"
 _ELISION = re.compile(r"\b(qu|[cdjlmn]|[dn]ell|all)['’](?=[aeiouhyàâéèêîô])")
 _ACCENTED = re.compile("[ß-öø-ɏḀ-ỿ\u0300-\u036f]")
@@ -41,11 +42,13 @@ _BEYOND_LATIN = re.compile(
 )
 
 
-def _vote(word: str) -> float:
+def _vote(word: str) -> int:
     """The longer a function word, the less likely that it is there by chance."""
-    if word in ALSO_ENGLISH or word in STOP_WORDS or (len(word) == 1 and word.isascii()):
-        return 0.25
-    return 1.5 if len(word) > 3 else 1.0 if len(word) == 3 or not word.isascii() else 0.7
+    if word in STOP_WORDS:
+        return 0
+    if word in ALSO_ENGLISH or (len(word) == 1 and word.isascii()):
+        return _WEAK_VOTE
+    return _VOTE * 3 // 2 if len(word) > 3 else _VOTE if len(word) == 3 else _VOTE - _WEAK_VOTE
 
 
 def _languages_by_word() -> dict[str, list[str]]:
@@ -58,7 +61,7 @@ def _languages_by_word() -> dict[str, list[str]]:
 
 _LANGUAGES = _languages_by_word()
 _VOTES = {word: _vote(word) for word in _LANGUAGES}
-_TELLING = frozenset(word for word, vote in _VOTES.items() if vote > 0.25)
+_TELLING = frozenset(word for word, vote in _VOTES.items() if vote > _WEAK_VOTE)
 _HINTS = _TELLING | {word.capitalize() for word in _TELLING}
 
 
@@ -77,24 +80,34 @@ def _words(text: str) -> set[str]:
     return {chunk.strip(_PUNCTUATION) for chunk in spaced.split()}
 
 
-def language_of(text: str) -> str | None:
-    """The name of a stemmer, or None if the text gives no reason to use any but the usual one."""
-    words = _words(text)
-    votes: dict[str, float] = defaultdict(float)
-    for word in sorted(words & _VOTES.keys()):
-        for language in _LANGUAGES[word]:
-            votes[language] += _VOTES[word]
-    for word in () if text.isascii() else words:
-        if word not in _VOTES and (accented := set(_ACCENTED.findall(word))):
+def _votes(words: set[str]) -> dict[str, int]:
+    votes = dict.fromkeys(FUNCTION_WORDS, 0)
+    for word in words:
+        if word in _VOTES:
+            for language in _LANGUAGES[word]:
+                votes[language] += _VOTES[word]
+        elif not word.isascii() and (accented := set(_ACCENTED.findall(word))):
             for language, letters in LETTERS.items():
                 if accented <= letters:
-                    votes[language] += _ACCENT_VOTE
-    if not votes or (text.isascii() and _TELLING.isdisjoint(words)):
-        return None
-    # Rounded, and in a fixed order, so that a tie has the same outcome in every process.
-    best = max(FUNCTION_WORDS, key=lambda language: round(votes.get(language, 0), 2))
-    lead = round(votes[best], 2) - len((words & STOP_WORDS) - FUNCTION_WORDS[best])
-    return best if lead >= max(_ENOUGH_VOTES, _ENOUGH_SHARE * min(len(words), 40)) else None
+                    votes[language] += _ACCENT_VOTE if max(accented) <= "ÿ" else _VOTE
+    return votes
+
+
+def languages_of(text: str) -> list[str]:
+    """The stemmers that may suit `text`, likeliest first. Empty if the usual one does."""
+    words = _words(text)
+    if text.isascii() and _TELLING.isdisjoint(words):
+        return []
+    votes = _votes(words)
+    ranked = sorted(votes, key=votes.__getitem__, reverse=True)
+    most = votes[ranked[0]]
+    against = len((words & STOP_WORDS) - FUNCTION_WORDS[ranked[0]]) + len(
+        _CODE_OR_CLITIC.findall(text)
+    )
+    needed = _VOTE * (1 + against + bool(against)) + min(len(words), 40) // 8 * _WEAK_VOTE
+    if most < needed:
+        return []
+    return [language for language in ranked if votes[language] > max(0, most - _VOTE)]
 
 
 @lru_cache(maxsize=8192)
@@ -113,7 +126,7 @@ def script_of(text: str) -> Script:
                 sizes[script] += count * (_LETTERS_PER_CJK if script is Script.CJK else 1)
         if sizes and (bulk := sizes.most_common(1)[0][0]):
             return bulk
-    if may_be_foreign(text, text.split()) and (language_of(text) or _is_mostly_accented(text)):
+    if may_be_foreign(text, text.split()) and (languages_of(text) or _is_mostly_accented(text)):
         return Script.OTHER_LATIN
     return Script.ENGLISH
 
