@@ -48,6 +48,8 @@ class Memory:
     """Raised by each update, and each time that it is said again."""
     edited_at: datetime | None = None
     """When an update gave it this text and metadata."""
+    utc_offset: int | None = None
+    """The minutes from UTC that `at` was given with, if it was given."""
     tokens: int = field(init=False, repr=False, compare=False)
     """An estimate of its length in a prompt, made only if it is read."""
 
@@ -70,6 +72,8 @@ class ScoreParts:
     time: float = 0.0
     prior: float = 0.0
     recency: float = 0.0
+    value: float = 0.0
+    repeat: float = 0.0
 
 
 @dataclass(slots=True)

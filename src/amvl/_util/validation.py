@@ -3,7 +3,8 @@
 import json
 import math
 from collections.abc import Collection, Mapping
-from datetime import datetime
+from contextlib import suppress
+from datetime import UTC, datetime, tzinfo
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -112,6 +113,20 @@ def moment(what: str, value: object) -> int | None:
     if not times.EARLIEST <= micros <= times.LATEST:
         raise InvalidInput(f"{what} is outside the years 1 to 9999 in UTC")
     return micros
+
+
+def zone(what: str, value: object) -> tzinfo | None:
+    if value is None or isinstance(value, tzinfo):
+        return value
+    if (given := string(what, value, limits.NAME_CHARS)) in ("UTC", "Z"):
+        return UTC
+    from zoneinfo import ZoneInfo
+
+    with suppress(ValueError, LookupError, OSError):
+        if given.startswith(("+", "-")):
+            return datetime.strptime(given, "%z").tzinfo
+        return ZoneInfo(given)
+    raise InvalidInput(f"{what} must be a zone such as Europe/Oslo or +10:00, not {given!r}")
 
 
 def json_value(what: str, value: object, depth: int = 1) -> Any:

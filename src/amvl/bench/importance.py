@@ -15,7 +15,6 @@ from amvl.bench import asking, datasets, scratch, vectors
 from amvl.bench.datasets import Corpus
 from amvl.bench.results import Figures, Say
 from amvl.bench.tables import Table
-from amvl.text.statements import kind_of
 
 DAYS = 365
 BUDGETS = (8192, 2048)
@@ -72,7 +71,10 @@ def _days(facts: Corpus) -> list[int]:
 
 
 def _valued(texts: Sequence[str], embedder: vectors.Cached) -> list[bool]:
-    return [kind_of(text) in ("instruction", "constraint", "preference", "fact") for text in texts]
+    """As the store judges them."""
+    with scratch.opened(None, embedder=embedder, background=False) as store:
+        scope = store.scope("bench")
+        return [scope.get(id).volatility == "lasting" for id in scope.add_many(texts)]
 
 
 def run(

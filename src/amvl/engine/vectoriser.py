@@ -10,6 +10,7 @@ from amvl import embedding
 from amvl._util.arrays import Floats
 from amvl.embedding import Embedder, Floors
 from amvl.errors import EmbedderMismatch, EmbeddingError, Error
+from amvl.models.calibration import Calibration, shipped
 from amvl.storage.settings import Settings
 
 _SLOW_FAILURE_SECONDS = 1.0
@@ -39,6 +40,8 @@ class Vectoriser:
         self._paused: tuple[float, str] = (0.0, "")
         self.given = given
         self.used = False
+        self.measured: Calibration | None = None
+        self.calibrate_after = 0.0
         self.last_failure = ""
         self.cursors: dict[str, int] = {}
         """How far background embedding has got in each scope."""
@@ -48,7 +51,12 @@ class Vectoriser:
         return self._embedder is not None or embedding.is_builtin(self._settings.embedder)
 
     @property
-    def floors(self) -> Floors | None:
+    def calibration(self) -> Calibration | None:
+        """None until it has been measured, unless the embedder is built in."""
+        return self.measured or shipped(self._settings.embedder, self._settings.dim)
+
+    @property
+    def own_floors(self) -> Floors | None:
         return getattr(self.embedder(), "floors", None) if self.available else None
 
     def embedder(self) -> Embedder:

@@ -191,6 +191,16 @@ def narrow(
     return None, counted
 
 
+def last_said(tx: Transaction, scope: int, before: int) -> int | None:
+    """The number of the live memory with the latest `at` before a moment."""
+    found = tx.rows(
+        """SELECT seq FROM attributes WHERE scope = ? AND field = ? AND code < ?
+        ORDER BY code DESC LIMIT 1""",
+        (scope, codes.field_id(AT) | Partition.LIVE, codes.encode(before)),
+    )
+    return found[0][0] if found else None
+
+
 def equalities(partitions: Sequence[Partition], clause: Clause) -> list[tuple[int, bytes]] | None:
     """Fields and codes of which every match has one, if the filter is a test for a few values."""
     if not isinstance(clause, OneOf) or clause.negated or not 0 < len(clause.codes) <= _FEW_VALUES:

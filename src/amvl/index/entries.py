@@ -1,4 +1,4 @@
-"""An entry is one passage of a memory, with all that scoring needs, so no text is read to rank."""
+"""An entry is one passage or sentence of a memory, with all that scoring needs: no text is read."""
 
 import struct
 from collections.abc import Iterable, Sequence
@@ -16,25 +16,34 @@ from amvl.storage.schema import SLOT_MASK, first_slot, slot_range
 
 REACH = 2
 """Turns linked on each side. `links` holds those before, nearest first, then those after."""
+VALUED = 128
+"""The least verdict of the evaluator that counts as one of yes."""
 
 _HEAD = [
     ("links", "<u4", 2 * REACH),
     ("owner", "<u4"),
     ("extra_first", "<u4"),
-    ("extra_count", "<u4"),
+    ("extra_count", "<u2"),
+    ("told_from", "<i2"),  # The first day that the text tells of, counted from `at`.
     ("start", "<u4"),
     ("end", "<u4"),
-    ("prior", "<f4"),
-    ("asks", "u1"),
-    ("mentions_time", "u1"),
+    ("length", "<f4"),  # A turn's, on a logarithmic scale.
+    ("asks", "u1"),  # 1 if it holds a question, and 2 if it holds nothing else.
+    ("mentions_time", "u1"),  # 1 if it does, and one more for each day that it tells of.
     ("is_turn", "u1"),
-    ("unused", "u1", 5),
+    ("by_assistant", "u1"),
+    ("valued", "u1"),
+    ("sentence_of", "u1"),
+    ("script", "u1"),
+    ("offset", "u1"),  # From UTC, as `ranking.times.pack_offset` has it.
     ("speaker", "<i8"),
     ("at", "<i8"),
 ]
-pack_head = struct.Struct(f"<{8 * REACH}x5If3B5xqq").pack
+# Zero means "no" or "unknown" in each field that format 1 did not have, so its entries still read.
+pack_head = struct.Struct(f"<{8 * REACH}x2IHh2If8Bqq").pack
 """Takes the fields from `owner` on, leaving the links empty."""
-_span = struct.Struct(f"<{8 * REACH + 12}x2I")
+_passage = struct.Struct(f"<{8 * REACH + 12}x2I8x2B")
+_place = struct.Struct(f"<{8 * REACH}x2I21xB")
 _links = struct.Struct(f"<{2 * REACH}I")
 _READ = f"SELECT slot & {SLOT_MASK}, head, vector, terms FROM entries WHERE scope = ? AND slot IN ?"
 
@@ -48,6 +57,13 @@ class Passage(NamedTuple):
     start: int
     end: int
     vector: bytes | None
+    sentence_of: int = 0
+    """For a sentence, the passage that holds it, from 1. It has no terms, and is never a hit."""
+    valued: int = 0
+    """The evaluator's verdict, out of 255. A passage has that of its best sentence."""
+
+    def place(self) -> tuple[int, int, int]:
+        return self.start, self.end, self.sentence_of
 
 
 @dataclass(slots=True)
@@ -61,8 +77,12 @@ class Entry:
         return self.head + (self.vector or bytes(4 + dim)), self.terms
 
     def passage(self) -> Passage:
-        start, end = _span.unpack_from(self.head)
-        return Passage(start, end, self.vector)
+        start, end, valued, sentence_of = _passage.unpack_from(self.head)
+        return Passage(start, end, self.vector, sentence_of, valued)
+
+    def fill(self, vector: bytes | None, valued: int) -> None:
+        at = _passage.size - 2
+        self.vector, self.head = vector, self.head[:at] + bytes([valued]) + self.head[at + 1 :]
 
     def unlinked(self) -> "Entry":
         """As it was made, before it was given its neighbours."""
@@ -86,11 +106,12 @@ def quantise(vectors: Floats) -> list[bytes]:
     return [row.tobytes() for row in np.hstack([scales.astype("<f4").view(np.int8), numbers])]
 
 
-def cosine(one: bytes, other: bytes) -> float:
-    """Of two quantised unit vectors."""
-    scales = [float(np.frombuffer(each, "<f4", 1)[0]) for each in (one, other)]
-    numbers = [np.frombuffer(each, np.int8, offset=4).astype(np.float32) for each in (one, other)]
-    return float(numbers[0].dot(numbers[1])) * scales[0] * scales[1]
+def dequantise(vectors: Sequence[bytes]) -> Floats:
+    rows = np.frombuffer(
+        b"".join(vectors), [("scale", "<f4"), ("vector", "i1", len(vectors[0]) - 4)]
+    )
+    found: Floats = np.multiply(rows["vector"], rows["scale"][:, None], dtype=np.float32)
+    return found
 
 
 class Batch:
@@ -132,6 +153,12 @@ class Batch:
 
 def links_of(packed: Packed) -> tuple[int, ...]:
     return _links.unpack_from(packed[0])
+
+
+def passage_holding(sentence: Packed) -> int:
+    """The id of the entry that a sentence is part of."""
+    owner, extra_first, number = _place.unpack_from(sentence[0])
+    return int(owner if number == 1 else extra_first + number - 2)
 
 
 def read_packed(tx: Transaction, scope: int, ids: Iterable[int], dim: int) -> dict[int, Packed]:

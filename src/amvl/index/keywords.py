@@ -20,6 +20,7 @@ from amvl.text.terms import LOW_BYTE
 _CUT_SHARE = 1 / 16  # Of the budget, kept for the lists that do not fit.
 # A term in this share of a scope says little, so it may not take a request past part of its budget.
 _COMMON, _COMMON_SHARE = 1 / 32, 0.4
+_MOST_LISTS = 200  # A database takes only so many in one query.
 _SIZE = POSTING.itemsize
 _WEIGHT_BITS, _PRECISION = 24, 4096
 
@@ -52,7 +53,7 @@ def scan(
     left = budget = work.budget.postings
     reserve, common = int(budget * _CUT_SHARE), reader.scope.entries * _COMMON
     whole, cut = [], []
-    for each in lists:
+    for each in lists[:_MOST_LISTS]:
         spared = reserve if each.head.total <= common else budget * (1 - _COMMON_SHARE)
         if each.head.total <= left - spared:
             left -= each.head.total

@@ -1,17 +1,18 @@
 """A query, analysed once for all the scopes that it searches."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 
 from amvl._util.arrays import Floats
-from amvl.ranking.focus import DOMINANT, Focus, essence, subjects
+from amvl.ranking.focus import DOMINANT, Focus, subjects
 from amvl.ranking.intent import Intent, intent_of
-from amvl.text import dates, terms
+from amvl.text import terms, time
 from amvl.text.english import TIME_WORDS
+from amvl.text.languages import Script, script_of
 
-__all__ = ["Query", "essence"]
-
-MOST_TERMS = 128
+MOST_TERMS = 256
 _BACKGROUND_TERMS = 48
 _MOST_BACKGROUND_WEIGHT = 0.9
 
@@ -25,12 +26,11 @@ _PUNCTUATION = "\"'“”‘’()[]¿¡.,;:!?"
 @dataclass(slots=True)
 class Query:
     vector: Floats | None
-    terms: list[int]
-    period: dates.Period | None = None
-    asks_when: bool = False
+    terms: dict[int, float]
+    """Each with its weight: 1 in the main text, and less if it is only in the background."""
     text: str = ""
-    term_weights: list[float] = field(default_factory=list)
-    """For each term: 1 if it is in the main text, and less if only in the background."""
+    alternatives: dict[int, int] = field(default_factory=dict)
+    """Stems in other languages, each with the term that it may stand in for."""
     names: set[int] = field(default_factory=set)
     """The terms that are identifiers, numbers, versions, quoted words or proper names."""
     is_request: bool = False
@@ -39,28 +39,20 @@ class Query:
     """It is a question or a request, and not bare keywords or a plain statement."""
     asks_assistant: bool = False
     """It asks what the assistant said or made earlier."""
-
-    @property
-    def is_about_its_period(self) -> bool:
-        """As "what happened on 3 May?" is, and "book a table for 3 May" is not."""
-        return bool(self.period and len({*self.terms} - {*terms.terms(self.period.words)}) <= 1)
-
-    @classmethod
-    def of(cls, text: str, vector: Floats | None, now: int) -> "Query":
-        distinct = dict.fromkeys(terms.terms(text))
-        dated = distinct.pop(terms.MENTIONS_TIME, False) is None or "may" in text.lower()
-        kept = list(distinct)
-        if len(kept) > MOST_TERMS:
-            kept = kept[: MOST_TERMS // 2] + kept[-MOST_TERMS // 2 :]
-        return cls(vector, kept, dates.period(text, now) if dated else None, dates.asks_when(text))
+    asks_when: bool = False
+    wants_latest: bool = False
+    script: Script = Script.ENGLISH
 
     @classmethod
     def parse(cls, focus: Focus, vector: Floats | None) -> "Query":
         text, background, weight = focus
         intent, names = intent_of(text), _names(text)
         # "Go ahead and pick one" would only match other messages that say as little.
-        own = _distinct(" ".join(subjects(text)) if weight >= DOMINANT else text, MOST_TERMS)
-        weights = dict.fromkeys(own, 1.0)
+        weights, alternatives = terms.query_terms(
+            " ".join(subjects(text)) if weight >= DOMINANT else text
+        )
+        own = _ends(weights, MOST_TERMS)
+        weights = {term: weights[term] for term in own}
         if weight:
             weights |= _background_weights(background, weight, own)
         if weight >= DOMINANT:
@@ -70,25 +62,27 @@ class Query:
         return cls(
             vector=vector,
             text=text,
-            terms=list(weights),
-            term_weights=list(weights.values()),
+            terms=weights,
+            alternatives=dict(islice(alternatives.items(), MOST_TERMS)),
             names=names.intersection(weights) if names else names,
             is_request=intent is Intent.REQUEST,
             is_sentence=intent is not Intent.NONE,
             asks_assistant=intent is Intent.ASSISTANT,
+            asks_when=time.asks_when(text),
+            wants_latest=time.wants_latest(text),
+            script=script_of(text),
         )
 
 
-def _distinct(text: str, most: int) -> list[int]:
-    found = dict.fromkeys(terms.terms(text))
-    found.pop(terms.MENTIONS_TIME, None)
-    kept = list(found)
+def _ends(found: Iterable[int], most: int) -> list[int]:
+    """The distinct terms; of too many, the first and the last."""
+    kept = [term for term in dict.fromkeys(found) if term != terms.MENTIONS_TIME]
     return kept if len(kept) <= most else kept[: most // 2] + kept[-most // 2 :]
 
 
 def _background_weights(background: str, weight: float, own: list[int]) -> dict[int, float]:
     """However long the background is, its terms together weigh in proportion to the main text's."""
-    found = [term for term in _distinct(background, _BACKGROUND_TERMS) if term not in own]
+    found = [term for term in _ends(terms.terms(background), _BACKGROUND_TERMS) if term not in own]
     found = found[: MOST_TERMS - len(own)]
     share = 1.0 if weight >= DOMINANT else weight * max(len(own), 3) / max(len(found), 3)
     return dict.fromkeys(found, min(share, weight, _MOST_BACKGROUND_WEIGHT))

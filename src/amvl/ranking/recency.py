@@ -31,7 +31,9 @@ def lift_newer(ranked: Sequence[Ranked]) -> bool:
     earlier: dict[Hashable, list[Ranked]] = {}
     bags = _Bags()
     lifted = False
-    for item in sorted(ranked[:MOST_HITS], key=_by_order):
+    for item in sorted(
+        (each for each in ranked[:MOST_HITS] if not each.hit.parts.repeat), key=_by_order
+    ):
         alike, newer = earlier.setdefault(item.kind, []), item.hit
         for other in alike:
             older = other.hit

@@ -1,49 +1,81 @@
-"""The score. `docs/concepts.md` gives the formula, and what each part is for.
+"""The score: a weighted sum of a few signals. `docs/concepts.md` says what each is for.
 
-A candidate's evidence is a column: its cosine above the scope's background, then its BM25 share
-for each query term. Every part is on an absolute scale. Standardising them for each query would
-let a chance word beat a true paraphrase.
+A signal's weight depends on the query, by a few conditions: keywords help a question and mislead a
+request, and an assistant's words matter when the query asks for them. Every signal is on an
+absolute scale. Standardising them for each query would let a chance word beat a true paraphrase.
+`benchmarks/training/fit_ranking.py` fits the weights.
 """
 
+import json
 import math
+from collections.abc import Mapping
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from amvl._util.arrays import Array, Floats, Ids, Mask
+from amvl.models import FILES
+from amvl.models.calibration import CENTRING, Calibration
 from amvl.ranking.query import Query
-from amvl.text.dates import Period
+from amvl.ranking.times import Asked, lateness
+from amvl.records import ScoreParts
 from amvl.text.terms import LOW_BYTE, REFERENCE_LENGTH, WEIGHT_UNIT
 
-CENTRING = 0.7  # Share of the scope's mean vector taken from the query.
-KEYWORD = 0.4
-OWN = 1.3  # A turn's own evidence counts for more than what it borrows.
-NEIGHBOUR = 0.7
-PARTIAL = 0.3
-"""What a standalone memory's keywords count for when they are a small part of the query.
+SIGNALS = {
+    "best_sentence": "vector",
+    "passage": "vector",
+    "valued": "value",
+    "keywords": "keyword",
+    "rare_keywords": "keyword",
+    "names": "keyword",
+    "stray_keywords": "keyword",
+    "nearby_meaning": "conversation",
+    "nearby_keywords": "conversation",
+    "opens": "conversation",
+    "named_speaker": "speaker",
+    "by_assistant": "speaker",
+    "date": "time",
+    "mentions_time": "time",
+    "late": "time",
+    "standalone": "prior",
+    "length": "prior",
+    "only_asks": "prior",
+}
+"""Each with the part of the score that it adds to."""
+CONDITIONS = (
+    *("always", "brief", "request", "brief_request", "asks_assistant", "names_speaker"),
+    *("unreadable", "wide_period", "about_period"),
+)
+"""Of the query. "Brief" runs from 1 down toward 0 as it has more words."""
 
-In a large scope some memory always shares a word by chance, and would bury a paraphrase. A turn
-is exempt: its neighbours may hold the rest of the query.
-"""
+(
+    _BEST, _PASSAGE, _VALUED, _KEYWORDS, _RARE, _NAMES, _STRAY, _NEAR_MEANING, _NEAR_KEYWORDS,
+    _OPENS, _NAMED, _ASSISTANT, _DATE, _MENTIONS_TIME, _LATE, _STANDALONE, _LENGTH, _ONLY_ASKS,
+) = range(len(SIGNALS))  # fmt: skip
+DATE_SIGNAL = _DATE
+_PARTS = np.array([[of == p for of in SIGNALS.values()] for p in ScoreParts.__slots__], np.float32)
+
+_NEIGHBOUR = 0.7
+_SHARE_OF_PREVIOUS = np.array([_NEIGHBOUR, 1, 1], np.float32)  # An answer has all its question's.
 _WHOLE_IDF = 3.0  # However long the query, this much of it counts as all.
-SPEAKER = 0.3
-DATE = 0.6
-WHEN = 0.4
-LENGTH = 0.15
-LASTING = 0.12  # For a standalone memory. Among turns it made recall worse.
-STANDALONE = 0.2  # Makes up for having no neighbours to borrow from.
-
-# The rows of `Scores.parts`, in the order of `ScoreParts`.
-_VECTOR, _KEYWORD, _CONVERSATION, _SPEAKER, _TIME, _PRIOR = range(6)
-_ALL_PARTS = np.ones(6, np.float32)
-_SHARE_OF_PREVIOUS = np.array([NEIGHBOUR, 1], np.float32)  # An answer inherits all its question.
+_BRIEF_IDF = 2.0
+_UNREAD = 0.2  # What is left of a cosine where the embedder cannot read the text.
+_LOOSE_COVERAGE, _STRICT_COVERAGE = 0.5, 0.6
+_ENOUGH_IDF = 2.0  # Two or three rare terms make a memory relevant, however long the query.
+_TIME_PROMISE = 0.75
 
 
-def prior(term_count: int, *, is_turn: bool, lasting: bool) -> float:
-    """Very short turns ("Yes!", "Thanks") are seldom the answer, and lasting statements often."""
-    if not is_turn:
-        return STANDALONE + LASTING * lasting
-    return LENGTH * math.log(min(max(term_count, 3), 40) / REFERENCE_LENGTH)
+@cache
+def weights() -> Floats:
+    """A row for each signal, and a column for each condition."""
+    listed = json.loads((FILES / "ranking.json").read_bytes())
+    return np.array([[listed[s].get(c, 0) for c in CONDITIONS] for s in SIGNALS], np.float32)
+
+
+def turn_length(term_count: int) -> float:
+    """Very short turns ("Yes!", "Thanks") are seldom the answer."""
+    return 0.15 * math.log(min(max(term_count, 3), 40) / REFERENCE_LENGTH)
 
 
 def idf(frequency: int, entries: int) -> float:
@@ -65,105 +97,223 @@ class EntryArrays(NamedTuple):
 
 
 class Scores(NamedTuple):
-    """A column for each candidate."""
+    """A column for each entry."""
 
     total: Floats
-    parts: Floats
+    signals: Floats
+    conditions: Floats
     keywords: Floats
-    """A row for each query term that the scope has."""
+    """A row for each query term that the scopes have."""
+    sentences: Ids
+    holders: Ids
+    """The positions of the sentences, and of the passages that hold them."""
+
+    def parts(self, positions: Ids) -> list[list[float]]:
+        weighted = _PARTS * weights().dot(self.conditions)
+        found: list[list[float]] = weighted.dot(self.signals.take(positions, axis=1)).T.tolist()
+        return found
+
+    def lift(self, values: Array) -> None:
+        """Give each passage the best of its own value and its sentences'."""
+        if len(self.sentences):
+            np.maximum.at(values, self.holders, values.take(self.sentences))
+
+
+class Statistics(NamedTuple):
+    """Of all the scopes that a request searches."""
+
+    mean: Floats
+    frequencies: Mapping[int, int]
+    entries: int
 
 
 class Scorer:
-    """One query against the statistics of all the scopes that it searches."""
-
-    def __init__(self, query: Query, mean: Floats, frequencies: dict[int, int], entries: int):
-        self.query = query
-        self.mean = mean
-        self.idfs = {term: idf(frequencies.get(term, 0), entries) for term in query.terms}
+    def __init__(
+        self,
+        query: Query,
+        asked: Asked | None,
+        statistics: Statistics,
+        calibration: Calibration,
+        *,
+        counts_value: bool,
+    ) -> None:
+        mean, frequencies, entries = statistics
+        self.query, self.asked, self.calibration = query, asked, calibration
+        self._counts_value = counts_value
+        self._stems = {
+            stem: term
+            for stem, term in query.alternatives.items()
+            if stem in frequencies and term in query.terms and stem not in query.terms
+        }
+        if self._stems:
+            frequencies = dict(frequencies)
+            for stem, term in self._stems.items():
+                frequencies[term] = max(frequencies.get(term, 0), frequencies[stem])
+        self.idfs = {
+            t: weight * idf(frequencies.get(t, 0), entries) for t, weight in query.terms.items()
+        }
         self._terms = [term for term in query.terms if term in frequencies]
-        self._idfs = np.array([self.idfs[term] for term in self._terms], np.float32)
+        self._total_idf = sum(self.idfs.values())
+        own = [self.idfs[term] for term in self._terms]
+        names = [term in query.names for term in self._terms]
+        self._sums = np.array([[1.0] * len(own), own, names], np.float32)
+        """Turn each term's evidence into the three signals of keywords."""
+        self._idfs = self._sums[1]
+        self._can_read = query.script not in calibration.unreadable
+        self._readable = calibration.readable * self._can_read
         self.vector = np.zeros(len(mean), np.float32)
         """What is searched with: the query, less what it shares with everything."""
         self._background = 0.0
         if query.vector is not None:
-            centred = query.vector - CENTRING * mean
+            wants_map = query.is_sentence and not query.script
+            centred = (
+                calibration.mapped(query.vector) if wants_map else query.vector
+            ) - CENTRING * mean
             self.vector[:] = centred / (math.sqrt(centred.dot(centred)) or 1)
             self._background = float(self.vector.dot(mean))
 
-    def score(self, candidates: EntryArrays) -> Scores:
-        records = candidates.records
-        evidence = self._evidence(candidates)
-        parts = np.zeros((6, len(records)), np.float32)
-        parts[_VECTOR] = evidence[0]
-        np.add.reduce(evidence[1:], axis=0, out=parts[_KEYWORD])
-        if turns := np.count_nonzero(is_turn := records["is_turn"]):
-            parts[_CONVERSATION] = _borrowed(candidates.ids, records, evidence)
-        if turns < len(records) and len(self._terms) and len(self.idfs) > 1:
-            held, total = self.coverage(evidence[1:])
-            share = np.minimum(held * ((1 - PARTIAL) / min(total, _WHOLE_IDF)) + PARTIAL, 1)
-            parts[_KEYWORD] *= np.maximum(share, is_turn)
-        parts[: _KEYWORD + 1] *= OWN
-        parts[_PRIOR] = records["prior"]
-        self._credit_speakers(records["speaker"], evidence, parts[_SPEAKER])
-        self._credit_times(records, parts[_TIME])
-        return Scores(_ALL_PARTS.dot(parts), parts, evidence[1:])
-
     def promise(self, term: int) -> float:
-        """A posting's weight when choosing candidates. A term outside the query is a month's."""
-        return KEYWORD * self.idfs[term] if term in self.idfs else DATE / 2
+        """What a posting is worth when choosing candidates. Any other term is a date's."""
+        return 0.4 * self.idfs.get(self._stems.get(term, term), _TIME_PROMISE)
 
-    def coverage(self, keywords: Floats) -> tuple[Floats, float]:
-        """The idf of the query terms that each candidate has, and that of all the query's terms."""
-        return self._idfs.dot(np.sign(keywords)), sum(self.idfs.values())
+    def score(self, entries: EntryArrays) -> Scores:
+        ids, records, numbers, _, _ = entries
+        signals = np.zeros((len(SIGNALS), len(ids)), np.float32)
+        evidence = self._keywords(entries)
+        scores = Scores(signals[0], signals, signals[0], evidence[1:], *_sentences(ids, records))
+        self._meaning(records, numbers, scores)
+        evidence[0] = signals[_BEST]
+        np.dot(self._sums, evidence[1:], out=signals[_KEYWORDS : _NAMES + 1])
+        is_turn = records["is_turn"]
+        np.subtract(1, is_turn, out=signals[_STANDALONE], casting="unsafe")
+        if turns := np.count_nonzero(is_turn):
+            _borrow(ids, records, evidence, signals)
+            np.multiply(records["length"], is_turn, out=signals[_LENGTH])
+            signals[_OPENS] = (records["links"][:, 0] == 0) & (records["links"][:, 2] > 0)
+        if turns < len(ids) and self._terms and len(self.idfs) > 1:
+            # In a large scope some note always shares a word by chance. A turn is exempt, since
+            # its neighbours may hold the rest of the query.
+            share = self._held(evidence[1:]) / min(self._total_idf, _WHOLE_IDF)
+            signals[_STRAY] = signals[_KEYWORDS] * signals[_STANDALONE] * (1 - np.minimum(share, 1))
+        signals[_ASSISTANT] = records["by_assistant"]
+        signals[_ONLY_ASKS] = records["asks"] >> 1
+        self._times(records, signals)
+        conditions = self._conditions(self._credit_speakers(records["speaker"], evidence, signals))
+        total = weights().dot(conditions).dot(signals)
+        return Scores(total, signals, conditions, *scores[3:])
 
-    def _evidence(self, candidates: EntryArrays) -> Floats:
-        _, records, numbers, terms, term_ends = candidates
+    def _conditions(self, names_speaker: bool) -> Floats:
+        query, asked = self.query, self.asked
+        brief = max(1.0, self._total_idf / _BRIEF_IDF) ** -0.5
+        return np.array(
+            [
+                *(1, brief, query.is_request, brief * query.is_request, query.asks_assistant),
+                *(names_speaker, not self._can_read),
+                *((asked.is_wide, asked.is_the_subject) if asked else (0, 0)),
+            ],
+            np.float32,
+        )
+
+    def _meaning(self, records: Array, numbers: Floats, scores: Scores) -> None:
+        """Cosines above the background. An entry with no vector yet has a scale of zero."""
+        signals, scales = scores.signals, records["scale"]
+        own = signals[_PASSAGE]
+        np.multiply(numbers.dot(self.vector), scales, out=own)
+        own -= self._background * np.sign(scales)
+        by_script = self.calibration.scale * np.maximum(self._readable, _UNREAD)
+        own *= by_script.take(records["script"])
+        signals[_BEST] = own
+        scores.lift(signals[_BEST])
+        if self._counts_value:
+            np.multiply(
+                np.maximum(own, 0), records["valued"] * np.float32(1 / 255), out=signals[_VALUED]
+            )
+            scores.lift(signals[_VALUED])
+
+    def _keywords(self, entries: EntryArrays) -> Floats:
+        """A spare row, then each term's share of BM25."""
+        _, records, _, terms, term_ends = entries
         evidence = np.zeros((1 + len(self._terms), len(records)), np.float32)
-        scales = records["scale"]
-        np.multiply(numbers.dot(self.vector), scales, out=evidence[0])
-        evidence[0] -= self._background * np.sign(scales)  # With no vector yet, no evidence.
         if self._terms:
-            wanted = np.array(self._terms)[:, None]
+            wanted = np.array([*self._terms, *self._stems])[:, None]
             found = (terms & ~LOW_BYTE == wanted).ravel().nonzero()[0]
             which, at = np.divmod(found, len(terms))
+            if self._stems:  # A word counts once, whichever of its stems matched.
+                stands_for = map(self._terms.index, self._stems.values())
+                which = np.array([*range(len(self._terms)), *stands_for]).take(which)
             keywords = evidence[1:]
             keywords[which, term_ends.searchsorted(at, "right")] = terms.take(at) & LOW_BYTE
-            keywords *= self._idfs[:, None] * (KEYWORD / WEIGHT_UNIT)
+            keywords *= self._idfs[:, None] * (1 / WEIGHT_UNIT)
         return evidence
 
-    def _credit_speakers(self, speakers: Ids, evidence: Floats, bonus: Floats) -> None:
+    def _held(self, keywords: Floats) -> Floats:
+        """The idf of the query's terms that each entry has."""
+        held: Floats = self._idfs.dot(np.sign(keywords))
+        return held
+
+    def _credit_speakers(self, speakers: Ids, evidence: Floats, signals: Floats) -> bool:
         """For what a speaker whom the query names said, and for notes that name them."""
-        present = set(speakers.tolist())
+        present, found = set(speakers.tolist()), False
         for row, term in enumerate(self._terms, 1):
             if term in present:
-                named = speakers == term
+                named, found = speakers == term, True
                 if 0 in present:
                     named |= (speakers == 0) & (evidence[row] > 0)
-                bonus[named] = SPEAKER
+                signals[_NAMED, named] = 1
+        return found
 
-    def _credit_times(self, records: Array, bonus: Floats) -> None:
-        if period := self.query.period:
-            bonus[within(period, records)] = DATE
+    def _times(self, records: Array, signals: Floats) -> None:
+        if self.asked:
+            signals[_DATE] = self.asked.fit(records)
         if self.query.asks_when:
-            bonus += np.float32(WHEN) * records["mentions_time"]
+            signals[_MENTIONS_TIME] = records["mentions_time"] > 0
+        if self.query.wants_latest:
+            signals[_LATE] = lateness(records["at"])
+
+    def cosines(self, entries: EntryArrays) -> Floats:
+        """With the query as it was given."""
+        if (vector := self.query.vector) is None:
+            return np.zeros(len(entries.ids), np.float32)
+        cosines: Floats = entries.numbers.dot(vector) * entries.records["scale"]
+        return cosines
+
+    def relevant(
+        self, entries: EntryArrays, scores: Scores, cosines: Floats, floor: float, *, strict: bool
+    ) -> Mask:
+        """Whether each bears on the query at all, by meaning or by its share of the query's terms.
+
+        A score only says which is better. A prompt takes a generous test, and a reward a strict one.
+        """
+        passed = (cosines >= floor) & (self._readable.take(entries.records["script"]) > 0)
+        scores.lift(passed)
+        total = self._total_idf
+        needed = total * _STRICT_COVERAGE if strict else min(total * _LOOSE_COVERAGE, _ENOUGH_IDF)
+        return passed | (self._held(scores.keywords) >= np.float32(max(needed, 1e-9) * 0.9999))
 
 
-def within(period: Period, records: Array) -> Mask:
-    elapsed = records["at"] - np.array(period.starts)[:, None]
-    return np.asarray(((elapsed >= 0) & (elapsed < period.length)).any(axis=0))
+def _sentences(ids: Ids, records: Array) -> tuple[Ids, Ids]:
+    """A sentence whose passage is not among the entries stands for itself."""
+    numbers = records["sentence_of"]
+    if not len(found := numbers.nonzero()[0]):
+        return found, found
+    numbers, later = numbers.take(found), records["extra_first"].take(found)
+    holders = np.where(numbers == 1, records["owner"].take(found), later + numbers - 2)
+    at = ids.searchsorted(holders)
+    return found, np.where(ids.take(at) == holders, at, found)
 
 
-def _borrowed(ids: Ids, records: Array, evidence: Floats) -> Floats:
+def _borrow(ids: Ids, records: Array, evidence: Floats, signals: Floats) -> None:
     """Where a neighbouring turn has more of a kind of evidence, at a discount, the difference."""
     links, asks = records["links"].T.astype(np.int64, order="C"), records["asks"]
     rows = ids.searchsorted(links)
     shares = np.empty(links.shape, np.float32)
-    shares[1:] = NEIGHBOUR
+    shares[1:] = _NEIGHBOUR
     shares[0] = _SHARE_OF_PREVIOUS.take(asks.take(rows[0], mode="clip"))
     shares *= ids.take(rows, mode="clip") == links
     around = evidence.take(rows, axis=1, mode="clip")
     around *= shares
     gains = np.maximum.reduce(around, axis=1)
     gains -= np.maximum(evidence, 0)
-    borrowed: Floats = np.add.reduce(np.maximum(gains, 0), axis=0)
-    return borrowed
+    np.maximum(gains, 0, out=gains)
+    signals[_NEAR_MEANING] = gains[0]
+    np.add.reduce(gains[1:], axis=0, out=signals[_NEAR_KEYWORDS])

@@ -12,6 +12,7 @@ from amvl.lifecycle.policy import UNLIMITED
 from amvl.lifecycle.value import TierState, Valuation
 from amvl.storage.database import Transaction
 from amvl.storage.schema import SLOT_MASK, first_slot, slot_range
+from amvl.text.statements import is_machine
 
 Check = Callable[[str, Any], Any]
 """Takes an argument's name and value, and returns the value as it is stored."""
@@ -45,6 +46,13 @@ class Content:
     def parsed_metadata(self) -> dict[str, Any]:
         return json.loads(self.metadata) if self.metadata else {}
 
+    def is_assistants(self) -> bool:
+        """By its speaker, or by the role that `add_messages` keeps beside a name."""
+        has_role = self.metadata is not None and '"role":"assistant"' in self.metadata
+        return is_machine(self.speaker) or (
+            has_role and self.parsed_metadata().get("role") == "assistant"
+        )
+
 
 CONTENT = tuple(each.name for each in fields(Content))
 _content = attrgetter(*CONTENT)
@@ -72,10 +80,14 @@ class MemoryRow(Content, Valuation):
     tier_since: int = 0
     earned: int = 0
     """It is in `Partition.EARNED` too."""
+    is_valued: int = 0
+    """One of its entries is."""
     pinned: int = 0
     at: int = 0
     timed: int = 0
     """The caller gave `at`."""
+    utc_offset: int | None = None
+    """In minutes, as `at` was given."""
     created_at: int = 0
     edited_at: int | None = None
     revision: int = 0
@@ -136,7 +148,13 @@ _FIELDS = [each.name for each in fields(MemoryRow)]
 _all_values = attrgetter(*_FIELDS)
 _COLUMNS = [name for name in _FIELDS if name != "seq"]
 ALL_BUT_TEXT = [name for name in _COLUMNS if name != "text"]
-LIFECYCLE = [*(each.name for each in fields(Valuation)), "demote_at", "tier_since", "earned"]
+LIFECYCLE = [
+    *(each.name for each in fields(Valuation)),
+    "demote_at",
+    "tier_since",
+    "earned",
+    "is_valued",
+]
 
 _SEQ = f"slot & {SLOT_MASK}"
 _SELECT = f"SELECT {', '.join(_SEQ if name == 'seq' else name for name in _FIELDS)} FROM memories"

@@ -132,6 +132,9 @@ _SECOND = (
         WHERE scope = owner AND slot = (owner << 32) + seq""",
     """CREATE INDEX memories_scheduled ON memories (scope, at)
         WHERE key IS NOT NULL AND timed = 1 AND at > created_at AND tier_state > 0""",
+    "ALTER TABLE memories ADD COLUMN utc_offset INTEGER",
+    "ALTER TABLE memories ADD COLUMN is_valued INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE scopes ADD COLUMN utc_offset INTEGER",
     "ALTER TABLE scopes ADD COLUMN stamp BIGINT NOT NULL DEFAULT 0",
     "ALTER TABLE scopes ADD COLUMN index_version INTEGER NOT NULL DEFAULT 1",
     "ALTER TABLE scopes ADD COLUMN reindexed_to BIGINT NOT NULL DEFAULT 0",
@@ -143,7 +146,7 @@ _SECOND = (
     _ask_for_upgrade,
 )
 
-MIGRATIONS: Sequence[Migration] = (Migration(_FIRST), Migration(_SECOND))
+MIGRATIONS: Sequence[Migration] = (Migration(_FIRST), Migration(_SECOND, reindex=True))
 
 
 def index_version() -> int:

@@ -36,6 +36,8 @@ class ScopeRow:
     """The lease on its maintenance."""
     stamp: int = 0
     """Random, for each version. After a restore or a failover the same number may come again."""
+    utc_offset: int | None = None
+    """That of the last memory to be given a time. Searches take it for the user's zone."""
     index_version: int = field(default_factory=migrations.index_version)
     """The format by whose rules its entries were made."""
     reindexed_to: int = 0

@@ -12,6 +12,8 @@ BACKUP = "backup"
 """Set in a backup, until someone writes to it."""
 UPGRADING = "upgrading"
 """Set from a migration until the engine has brought the memories up to date too."""
+CALIBRATION = "calibration"
+"""Of the store's embedder, unless that is built in."""
 COPYING = "copying"
 """Set while a copy into this store is unfinished: the identity of its source."""
 

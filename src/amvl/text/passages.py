@@ -7,6 +7,7 @@ PASSAGE_CHARS = 500
 OVERLAP_CHARS = 80
 
 _SENTENCE_END = re.compile(r"[.!?]\s+|[。！？\n]\s*")
+_BETWEEN_SENTENCES = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n\s*")
 _SPACE = re.compile(r"\s+")
 
 
@@ -16,6 +17,16 @@ def _boundaries(text: str, low: int, high: int) -> list[int]:
         if found := [match.end() for match in pattern.finditer(text, low, high)]:
             return found
     return []
+
+
+def sentences(text: str, start: int = 0, end: int | None = None) -> list[tuple[int, int]]:
+    """Start and end of each sentence in a stretch of text, without the space between them."""
+    end = len(text) if end is None else end
+    found = []
+    for gap in _BETWEEN_SENTENCES.finditer(text, start, end):
+        found.append((start, gap.start()))
+        start = gap.end()
+    return [(a, b) for a, b in (*found, (start, end)) if a < b]
 
 
 def spans(text: str) -> list[tuple[int, int]]:

@@ -79,12 +79,12 @@ def _patterns() -> dict[Kind, re.Pattern[str]]:
     return {kind: re.compile(cue.format(**spaced), re.VERBOSE) for kind, cue in _CUES.items()}
 
 
-def _is_machine(speaker: str | None) -> bool:
+def is_machine(speaker: str | None) -> bool:
     return speaker is not None and speaker.lower() in _MACHINES
 
 
 def may_state_a_fact(text: str, speaker: str | None) -> bool:
-    return not _is_machine(speaker) and kind_of(text, speaker) != "small talk"
+    return not is_machine(speaker) and kind_of(text, speaker) != "small talk"
 
 
 def holds_a_rule(text: str, speaker: str | None) -> bool:
@@ -100,7 +100,7 @@ def kind_of(text: str, speaker: str | None = None) -> Kind:
         lower = lower.removeprefix(f"{speaker.lower()}:")
     if PLEASANTRIES.issuperset(_WORD.findall(lower)):
         return "small talk"
-    if _is_machine(speaker):  # Its "I" is nobody, and its advice no rule.
+    if is_machine(speaker):  # Its "I" is nobody, and its advice no rule.
         return "other"
     said = [part.strip() for part in _SENTENCE.findall(lower) if not part.endswith("?")]
     lasting = [part for part in said if not _SOON.search(part) and not _REQUEST.search(part)]

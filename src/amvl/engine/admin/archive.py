@@ -59,7 +59,7 @@ def record(scope: str, memory: Archived) -> Json:
         **{name: bool(getattr(row, name)) for name in (*_FLAGS, "default_expiry")},
         **{
             name: getattr(row, name)
-            for name in ("summary", "revision", "value", "volatility", "uses")
+            for name in ("summary", "revision", "value", "volatility", "uses", "utc_offset")
         },
         "depends_on": list(row.parents()),
         "kind": row.kind or "original",
@@ -68,7 +68,7 @@ def record(scope: str, memory: Archived) -> Json:
             {"text": text, "metadata": json.loads(fields or "{}"), "replaced_at": spelled(at)}
             for at, fields, text in memory.history
         ],
-        "passages": [[each.start, each.end] for each in memory.passages],
+        "passages": [each.place() for each in memory.passages],
         "vectors": vectors or None,
     }
 
@@ -108,9 +108,10 @@ def _passages(source: Mapping[str, Any], row: MemoryRow, dim: int) -> list[Passa
     except (TypeError, ValueError):
         raise InvalidInput("vectors is not a list of base64 texts") from None
     try:  # Format 1 does not list them.
-        listed = source.get("passages") or spans(row.text)
+        listed = source.get("passages") or [(*span, 0) for span in spans(row.text)]
         found = [
-            Passage(index(a), index(b), own) for (a, b), own in zip(listed, vectors, strict=True)
+            Passage(index(a), index(b), own, index(of))
+            for (a, b, of), own in zip(listed, vectors, strict=True)
         ]
     except (TypeError, ValueError):
         return None
@@ -128,6 +129,7 @@ def parse(source: Mapping[str, Any], dim: int | None) -> Archived:
     kind = validation.choice("kind", get("kind", "original"), get_args(Kind))
     if kind != "original" and not parents:
         raise InvalidInput(f"a {kind} needs its sources in depends_on")
+    offset = get("utc_offset")
     summary, history = get("summary"), _history(get("history", []))
     fields: Json = {
         **{name: drafts.checked(name, get(name)) for name in (*CONTENT, "volatility")},
@@ -141,6 +143,7 @@ def parse(source: Mapping[str, Any], dim: int | None) -> Archived:
         tier_state=_TIER_STATES[validation.choice("seat", get("seat"), _TIER_STATES)].value,
         uses=validation.whole("uses", get("uses"), 0, 2**62),
         revision=validation.whole("revision", get("revision", len(history)), 0, 2**62),
+        utc_offset=None if offset is None else validation.whole("utc_offset", offset, -1439, 1439),
         edited_at=history[-1].replaced_at if history else None,
         default_expiry=int(validation.flag("default_expiry", get("default_expiry", False))),
         kind=None if kind == "original" else kind,

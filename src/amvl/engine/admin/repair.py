@@ -57,7 +57,8 @@ def _reinsert(writer: Writer) -> set[str]:
         for row in rows:
             _follow_clock(writer, row, revived)
             _mend(writer, row)
-        items = [writer.item(row, _passages(row, held, writer.dim)) for row in rows]
+        passages = writer.judged(rows, [_passages(row, held, writer.dim) for row in rows])
+        items = list(map(writer.item, rows, passages))
         writer.delete_unindexed(rows, ids)
         restore.insert_settled(writer, items)
         owned.update(entry.id for item in items for entry in item.entries)
@@ -72,10 +73,11 @@ def _passages(row: MemoryRow, held: dict[int, Entry], dim: int) -> list[Passage]
     with suppress(KeyError, struct.error):
         if prepare.are_sound(own := [held[id].passage() for id in row.entry_ids()], row.text, dim):
             return own
-    with suppress(KeyError, ValueError):
-        own = prepare.filled(fresh, [held[id].vector or b"" for id in row.entry_ids()])
-        if prepare.are_sound(own, row.text, dim):
-            return own
+    for layout in (fresh, [each for each in fresh if not each.sentence_of]):
+        with suppress(KeyError, ValueError):
+            own = prepare.filled(layout, [held[id].vector or b"" for id in row.entry_ids()])
+            if prepare.are_sound(own, row.text, dim):
+                return own
     return fresh
 
 

@@ -6,9 +6,10 @@ from itertools import pairwise
 from amvl.engine.admin.archive import Archived
 from amvl.engine.state import Config, Engine
 from amvl.engine.write import drafts, expiry, prepare
-from amvl.engine.write.tiers import admit, enforce_caps, has_earned
-from amvl.engine.write.transaction import Item, Writer, writing
+from amvl.engine.write.tiers import admit, enforce_caps
+from amvl.engine.write.transaction import Item, Writer, has_earned, writing
 from amvl.errors import InvalidInput
+from amvl.index.entries import Passage
 from amvl.lifecycle.value import TierState
 from amvl.storage import lineage
 from amvl.storage.memories import MemoryRow, earliest
@@ -41,8 +42,11 @@ def restore_tombstones(engine: Engine, name: str, digests: Sequence[int]) -> Non
 
 
 def _item(writer: Writer, memory: Archived) -> Item:
-    item = writer.item(row := memory.row.copy(), memory.passages)
-    if [each[:2] for each in memory.passages] != [each[:2] for each in prepare.split(row)]:
+    row = memory.row.copy()
+    item = writer.item(row, *writer.judged([row], [memory.passages]))
+    if row.utc_offset is not None:
+        writer.scope.utc_offset = row.utc_offset
+    if [*map(Passage.place, memory.passages)] != [*map(Passage.place, prepare.split(row))]:
         writer.reindex_from(row.seq)  # An earlier format split the text differently.
     texts = [*(revision.text for revision in memory.history), row.text]
     for revision, following in zip(memory.history, texts[1:], strict=True):

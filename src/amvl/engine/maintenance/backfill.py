@@ -12,7 +12,7 @@ from amvl.engine.vectoriser import TRIAL, Vectoriser
 from amvl.engine.write import prepare
 from amvl.engine.write.transaction import Item, drop_vectors, load, maintaining
 from amvl.errors import EmbeddingError, MissingExtra
-from amvl.storage import scopes
+from amvl.storage import scopes, settings
 from amvl.storage.memories import Memories
 
 _AT_ONCE = 1024
@@ -63,7 +63,9 @@ def _fill(
         # They may have been changed or deleted while the embedder ran.
         waiting = writer.load([row for row in writer.memories.by_seq(made) if row.pending])
         ready = [item for item in waiting if _texts(item) == texts[item.row.seq]]
-        writer.set_vectors(ready, made)
+        rows = [item.row for item in ready]
+        filled = [prepare.filled(item.passages(), made[item.row.seq]) for item in ready]
+        writer.set_vectors(ready, writer.judged(rows, filled))
     return len(ready), max(made)
 
 
@@ -115,4 +117,5 @@ def switch(engine: Engine, embedder: Embedder) -> None:
     with engine.database.write(whole_store=True) as tx:
         saved = engine.change_settings(tx, embedder=embedder.name, dim=dim)
         drop_vectors(tx)
+        settings.put(tx, settings.CALIBRATION, None)
     engine.adopt(saved, Vectoriser(saved, embedder))

@@ -16,7 +16,7 @@ from amvl.engine.vectoriser import Vectoriser
 from amvl.engine.write import prepare
 from amvl.engine.write.transaction import Item, load, maintaining
 from amvl.errors import MissingExtra
-from amvl.index.entries import Passage, cosine
+from amvl.index.entries import Passage, dequantise
 from amvl.storage import migrations, scopes
 from amvl.storage.memories import Memories
 
@@ -46,7 +46,7 @@ def some(engine: Engine, config: Config, name: str, count: int, *, wait: bool) -
             if seq not in planned or seen[seq] != (old.row.text, old.passages()):
                 break  # It has changed since it was read, so the next slice begins with it.
             new = writer.item(old.row.copy(), planned[seq])
-            if new.entries != [entry.unlinked() for entry in old.entries]:
+            if new != (old.row, [entry.unlinked() for entry in old.entries]):
                 outdated.append(old.row)
                 remade.append(new)
             writer.scope.reindexed_to = seq
@@ -73,19 +73,26 @@ def _plan(vectoriser: Vectoriser, items: list[Item]) -> dict[int, list[Passage]]
         seq, held = item.row.seq, item.passages()
         if seq in texts and seq not in made and (planned or not _refuses(vectoriser)):
             break
-        vectors = {(start, end): vector for start, end, vector in held}
-        if seq in made and cosine(made[seq][0], held[0].vector or b"") >= _SAME_EMBEDDER:
+        vectors = {each.place(): each.vector for each in held}
+        if seq in made and _is_same(made[seq][0], held[0].vector or b""):
             new = prepare.filled(_new(held, wanted[seq]), made[seq][1:])
-            vectors |= {(start, end): vector for start, end, vector in new}
+            vectors |= {each.place(): each.vector for each in new}
         elif seq in texts:
             wanted[seq] = prepare.split(item.row, held[0].vector)
-        planned[seq] = [Passage(a, b, vectors.get((a, b), own)) for a, b, own in wanted[seq]]
-    return planned
+        planned[seq] = [p._replace(vector=vectors.get(p.place(), p.vector)) for p in wanted[seq]]
+    rows = [item.row for item in items[: len(planned)]]
+    judged = prepare.judged(vectoriser.calibration, rows, [*planned.values()])
+    return dict(zip(planned, judged, strict=True))
+
+
+def _is_same(one: bytes, other: bytes) -> bool:
+    first, second = dequantise([one, other])
+    return bool(first.dot(second) >= _SAME_EMBEDDER)
 
 
 def _new(held: list[Passage], wanted: list[Passage]) -> list[Passage]:
-    spans = {(start, end) for start, end, _ in held}
-    return [passage for passage in wanted if (passage.start, passage.end) not in spans]
+    places = {each.place() for each in held}
+    return [each for each in wanted if each.place() not in places]
 
 
 def _refuses(vectoriser: Vectoriser) -> bool:

@@ -2,16 +2,17 @@
 
 import warnings
 from collections.abc import Sequence
+from datetime import date
 
 from amvl import limits
-from amvl._util import validation
+from amvl._util import times, validation
 from amvl.engine.prompt import packing
 from amvl.engine.search import pipeline
 from amvl.engine.search.request import SearchOptions, checked
 from amvl.engine.state import Config, Engine
 from amvl.errors import PinsOmittedWarning
 from amvl.lifecycle.policy import UNLIMITED
-from amvl.records import Context, Hit
+from amvl.records import Context, Hit, Memory
 from amvl.text import tokens
 
 DEFAULT_MAX_TOKENS = 1000
@@ -35,11 +36,18 @@ def context(
         k = min(cap, max_tokens // _LEAST_LINE_TOKENS + 1)
         request = checked(engine, config, scopes, query, k, options)
         request.for_prompt = True
-        matches, pins, work = pipeline.search(engine, request)
+        matches, pins, work, usual_zone = pipeline.search(engine, request)
         matches, pinned = packing.condensed(matches), set(map(_name, pins))
         hits = [*pins, *(match.hit for match in matches if _name(match.hit) not in pinned)]
+
+        def day_of(memory: Memory) -> date:
+            own = usual_zone if memory.utc_offset is None else times.zone_of(memory.utc_offset)
+            return times.local(times.to_micros(memory.at), request.zone or own).date()
+
         # The default cap is on what the search adds. A cap that the caller gives is on everything.
-        text, kept = packing.pack(hits, max_tokens, cap + (len(pins) if most is None else 0))
+        text, kept = packing.pack(
+            hits, max_tokens, cap + (len(pins) if most is None else 0), day_of
+        )
         hits = [hits[position] for position in kept]
         shown = set(map(_name, hits))
         injected = [match for match in matches if _name(match.hit) in shown]

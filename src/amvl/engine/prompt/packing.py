@@ -1,17 +1,19 @@
 """The block of memories that goes into a prompt."""
 
 import re
+from collections.abc import Callable
+from datetime import date
 
 from amvl.capture import CLOSING, OPENING
 from amvl.engine.search.request import Match
-from amvl.records import Hit
+from amvl.records import Hit, Memory
 from amvl.text import tokens
 from amvl.text.printable import printable
 
 _DELIMITER = re.compile(r"<(?=[\s/]*+memories)", re.IGNORECASE)
 
 
-def line(hit: Hit) -> str:
+def line(hit: Hit, day: date) -> str:
     """One dated item. A memory cannot close the block or pose as another item."""
     memory, text = hit.memory, hit.passage.strip()
     if len(hit.passage) < len(memory.text):
@@ -19,7 +21,7 @@ def line(hit: Hit) -> str:
     if memory.speaker and not text.startswith(f"{memory.speaker}:"):
         text = f"{memory.speaker}: {text}"
     text = _DELIMITER.sub("&lt;", printable(text)).replace("\n", "\n  ")
-    return f"- [{memory.at.date().isoformat()}] {text}\n"
+    return f"- [{day.isoformat()}] {text}\n"
 
 
 def condensed(found: list[Match]) -> list[Match]:
@@ -37,14 +39,16 @@ def condensed(found: list[Match]) -> list[Match]:
     ]
 
 
-def pack(hits: list[Hit], max_tokens: int, max_memories: int) -> tuple[str, list[int]]:
+def pack(
+    hits: list[Hit], max_tokens: int, max_memories: int, day_of: Callable[[Memory], date]
+) -> tuple[str, list[int]]:
     """The block, and the positions of the hits that fit in it, taken in order."""
     left = max_tokens - tokens.estimate(OPENING + CLOSING)
     lines = []
     kept: list[int] = []
     for position, hit in enumerate(hits):
         if len(kept) < max_memories and tokens.estimate(hit.passage) <= left:
-            item = line(hit)
+            item = line(hit, day_of(hit.memory))
             if (cost := tokens.estimate(item)) <= left:
                 left -= cost
                 lines.append(item)

@@ -68,4 +68,5 @@ def present(
     memory.summary = row.summary or None
     memory.revision = row.revision
     memory.edited_at = None if row.edited_at is None else to_datetime(row.edited_at)
+    memory.utc_offset = row.utc_offset
     return memory

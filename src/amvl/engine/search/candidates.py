@@ -17,7 +17,9 @@ from amvl.index.vectors.nodes import root_of
 from amvl.index.vectors.probe import probe
 from amvl.ranking.score import Scorer
 
-_EARNED_SHARE = 8  # One part in this many of the vectors, where not all cells can be read.
+# For memories that have earned value: a share of the vectors, and of a shortlist.
+_EARNED, _EARNED_FOR_REQUEST = (1 / 8, 0.3), (1 / 4, 1.0)
+_LEAST_PROBE = 2
 _MINOR_SOURCE = 0.15  # The hot tier and the earned partition need only a short shortlist.
 _EARNED_ROOT = [root_of(Partition.EARNED)]
 
@@ -65,11 +67,14 @@ class Candidates:
             self._scan_hot(most_hot, _MINOR_SOURCE)
         rotated = sketches.rotate(self._scorer.vector[None])[0]
         fits = whole = size <= budget - work.vectors
-        if not fits and reader.nodes(_EARNED_ROOT):
-            warm = probe(
-                reader, policy, Partition.EARNED, rotated, budget // _EARNED_SHARE, fits=False
-            )
-            self._add(warm.ids, warm.distances, _MINOR_SOURCE)
+        if size > few and reader.nodes(_EARNED_ROOT):
+            # Even where every cell is read: the shortlist would fill with what is merely nearer.
+            part, places = _EARNED_FOR_REQUEST if self._scorer.query.is_request else _EARNED
+            room = budget - work.vectors - (size if fits else 0)
+            most = min(int(budget * part), room)
+            if most >= _LEAST_PROBE:
+                valued = probe(reader, policy, Partition.EARNED, rotated, most, fits=False)
+                self._add(valued.ids, valued.distances, places)
         for index, partition in enumerate(reversed(partitions)):
             share = (budget - work.vectors) // (1 if fits else len(partitions) - index)
             # `scope.past` counts memories, not passages, so that partition may not fit after all.

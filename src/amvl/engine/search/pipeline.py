@@ -13,6 +13,7 @@ scope, so none grows with it, or with work that maintenance has yet to do:
 
 import warnings
 from collections.abc import Iterator, Sequence
+from datetime import tzinfo
 from typing import NamedTuple
 
 import numpy as np
@@ -21,8 +22,9 @@ from amvl._util import validation
 from amvl._util.arrays import Floats
 from amvl.embedding import unit_rows
 from amvl.engine.read.present import Presenter
-from amvl.engine.search import budget
+from amvl.engine.search import budget, periods
 from amvl.engine.search.budget import Stopwatch
+from amvl.engine.search.calibrate import calibrate
 from amvl.engine.search.candidates import Candidates
 from amvl.engine.search.filter import CandidateFilter, partitions_for
 from amvl.engine.search.readers import open_readers
@@ -34,9 +36,11 @@ from amvl.index import keywords
 from amvl.index.reader import Reader
 from amvl.index.term_lists import TermList
 from amvl.index.vectors.nodes import mean_vector
-from amvl.ranking.query import Query, essence
+from amvl.models.calibration import Calibration, guessed
+from amvl.ranking.focus import focus
+from amvl.ranking.query import Query
 from amvl.ranking.recency import lift_newer
-from amvl.ranking.score import Scorer
+from amvl.ranking.score import Scorer, Statistics
 from amvl.records import Hit, Recall, ScoreParts, Work
 
 Lists = dict[Reader, list[TermList]]
@@ -46,6 +50,7 @@ class Results(NamedTuple):
     matches: list[Match]
     pins: list[Hit]
     work: Work
+    usual_zone: tzinfo
 
 
 def recall(
@@ -55,7 +60,7 @@ def recall(
         request = checked(engine, config, scopes, query, k, options)
         if request.vector is None:
             validation.text("query", request.text)
-        matches, _, work = search(engine, request)
+        matches, _, work, _ = search(engine, request)
         reward(engine, request, matches, config.policy.access_reward)
         return Recall([match.hit for match in matches], work)
 
@@ -66,12 +71,12 @@ def search(engine: Engine, request: Request) -> Results:
     work = budget.work_for(request, engine.governor.share(request.policy))
     watch = Stopwatch(work)
     query = _analyse(request, work)
+    calibration = calibrate(engine, request.config)
     engine.caches.gap = watch.lap("embed") - engine.caches.last_used
     matches: list[Match] = []
     pins: list[Hit] = []
     with open_readers(engine, request, work) as readers:
-        lists = {reader: _term_lists(reader, request, query) for reader in readers}
-        scorer = _scorer(request, query, lists)
+        scorer, lists = _scorer(request, query, readers, calibration)
         for reader, most_hot in budget.share_out(readers, request, work):
             presenter = Presenter(engine, request.policy, reader.scope, request.now)
             matches += _search_scope(
@@ -84,20 +89,23 @@ def search(engine: Engine, request: Request) -> Results:
         taken = sum(work.stage_ms.values()) - work.stage_ms["embed"]  # No budget can shorten that.
         engine.governor.observe(request.policy, budget.queued_ms.get() + taken, ended)
     pins.sort(key=lambda pin: request.scopes.index(pin.memory.scope))
-    return Results(matches, pins, work)
+    return Results(matches, pins, work, periods.usual_zone(readers))
 
 
 def _analyse(request: Request, work: Work) -> Query:
-    text, vector = essence(request.text), request.vector
+    found, vector = focus(request.text, request.history), request.vector
     if vector is not None:
         vector = _unit(vector)
-    elif text and not text.isspace():
+    elif texts := [
+        text for text in (found.main, found.background if found.weight else "") if text.strip()
+    ]:
         try:
-            [vector] = request.config.vectoriser.embed([text], query=True)
+            vector, *background = request.config.vectoriser.embed(texts, query=True)
+            vector = _unit(vector + found.weight * background[0]) if background else vector
         except EmbeddingError as error:
             warnings.warn(f"{error}. Searched by keyword alone.", EmbeddingWarning, stacklevel=2)
             work.keyword_only = True
-    return Query.of(text, vector, request.now)
+    return Query.parse(found, vector)
 
 
 def _unit(vector: Floats) -> Floats:
@@ -105,21 +113,26 @@ def _unit(vector: Floats) -> Floats:
     return vector if abs(float(np.vdot(vector, vector)) - 1) < 1e-4 else unit_rows(vector[None])[0]
 
 
-def _term_lists(reader: Reader, request: Request, query: Query) -> list[TermList]:
-    months = query.period.month_terms() if query.period else ()
-    return keywords.look_up(reader, [*query.terms, *months], partitions_for(request))
-
-
-def _scorer(request: Request, query: Query, lists: Lists) -> Scorer:
+def _scorer(
+    request: Request, query: Query, readers: Sequence[Reader], calibration: Calibration | None
+) -> tuple[Scorer, Lists]:
     """With the statistics of all the scopes together, so that they rank as one would."""
-    with_past = request.as_of is not None
-    passages = sum(reader.scope.entries + reader.scope.past * with_past for reader in lists)
-    if len(lists) == 1:
-        mean = next(iter(lists)).mean_vector()
+    asked, with_past = periods.asked(request, query, readers), request.as_of is not None
+    terms = [*query.terms | query.alternatives, *(asked.period.index_terms() if asked else ())]
+    lists = {each: keywords.look_up(each, terms, partitions_for(request)) for each in readers}
+    if len(readers) == 1:
+        mean = readers[0].mean_vector()
     else:
-        mean = mean_vector([reader.vector_sum() for reader in lists], request.config.saved.dim)
-    frequencies = keywords.frequencies([each for own in lists.values() for each in own])
-    return Scorer(query, mean, frequencies, passages)
+        mean = mean_vector([reader.vector_sum() for reader in readers], request.config.saved.dim)
+    statistics = Statistics(
+        mean,
+        keywords.frequencies([each for own in lists.values() for each in own]),
+        sum(reader.scope.entries + reader.scope.past * with_past for reader in readers),
+    )
+    calibration = calibration or guessed(query.vector, mean)
+    return Scorer(
+        query, asked, statistics, calibration, counts_value=request.policy.evaluate
+    ), lists
 
 
 def _search_scope(
@@ -160,7 +173,7 @@ def _search_scope(
     matches: list[Match] = []
     wanted = min(request.k, reader.scope.live + reader.scope.past * (request.as_of is not None))
     for sources, complete in rounds():
-        if rescorer.add(sources, with_neighbours=not complete):
+        if rescorer.add(sources, is_everything=complete):
             scored = rescorer.score()
             watch.lap("score")
             matches = rescorer.pick(*scored)

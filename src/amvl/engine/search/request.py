@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import Any, TypedDict
 
 from numpy.typing import ArrayLike
 
-from amvl import limits
+from amvl import capture, limits
 from amvl._util import validation
 from amvl._util.arrays import Floats
 from amvl.engine.state import Config, Engine
@@ -22,6 +22,7 @@ from amvl.storage.memories import MemoryRow
 
 Where = Mapping[str, Any]
 _LEAST_BUDGET = 16
+_HISTORY_MESSAGES, _HISTORY_TURNS = 200, 12  # Tools' messages may lie between the turns.
 
 
 class SearchOptions(TypedDict, total=False):
@@ -40,6 +41,10 @@ class SearchOptions(TypedDict, total=False):
     """The query's embedding, if you have it already."""
     learn: bool
     """Reward relevant hits. True by default."""
+    history: Sequence[Mapping[str, Any]] | None
+    """The chat's messages before the query, for a follow-up that means little without them."""
+    timezone: str | tzinfo | None
+    """Of "yesterday", and of printed dates. By default the offset that memories were given with."""
 
 
 @dataclass(slots=True)
@@ -49,6 +54,8 @@ class Request:
     now: int
     scopes: Sequence[str]
     text: str
+    history: Sequence[tuple[str, str]]
+    zone: tzinfo | None
     vector: Floats | None
     k: int
     clause: Clause | None
@@ -78,7 +85,7 @@ def checked(
         known = ", ".join(SearchOptions.__annotations__)
         raise InvalidInput(f"unknown argument {unknown!r}; a search takes {known}")
     get = options.get
-    min_score, given = get("min_score"), get("vector")
+    min_score, given, history = get("min_score"), get("vector"), get("history")
     vector = None if given is None else validation.vector("vector", given)
     validation.width(vector, config.saved.dim)
     return Request(
@@ -87,6 +94,8 @@ def checked(
         now=engine.now(),
         scopes=scopes,
         text=validation.string("query", query),
+        history=() if history is None else _turns(history),
+        zone=validation.zone("timezone", get("timezone")),
         vector=vector,
         k=validation.whole("k", k, 1, limits.HITS),
         clause=clauses.parse(get("where"), get("since"), get("until")),
@@ -96,6 +105,19 @@ def checked(
         learn=validation.flag("learn", get("learn", True)),
         most_chars=limits.HIT_CHARS // len(scopes) if engine.is_served else None,
     )
+
+
+def _turns(history: object) -> list[tuple[str, str]]:
+    """The role and cleaned text of the last few turns."""
+    if not isinstance(history, list | tuple):
+        raise validation.wrong_type("history", "a list of messages", history)
+    turns: list[tuple[str, str]] = []
+    for message in reversed(history[-_HISTORY_MESSAGES:]):
+        if not isinstance(message, Mapping):
+            raise validation.wrong_type("a message", 'a mapping with "role" and "content"', message)
+        if len(turns) < _HISTORY_TURNS and (turn := capture.turn(message)):
+            turns.append((turn.role, turn.text))
+    return turns[::-1]
 
 
 def _budget(asked: object) -> int | Budget | None:

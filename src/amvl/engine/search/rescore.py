@@ -9,8 +9,8 @@ from amvl.engine.read.present import Presenter
 from amvl.engine.search.filter import CandidateFilter
 from amvl.engine.search.request import Match, Request
 from amvl.index.reader import Reader
-from amvl.ranking import relevance
-from amvl.ranking.score import EntryArrays, Scorer, Scores, within
+from amvl.ranking import repeats
+from amvl.ranking.score import DATE_SIGNAL, EntryArrays, Scorer, Scores
 from amvl.records import Hit, ScoreParts
 from amvl.storage.memories import MemoryRow
 
@@ -21,6 +21,7 @@ _ROWS_PER_PLACE = 30  # Rows of budget for each place in a source's shortlist.
 # Shares of a source whose neighbouring turns are read too.
 _EXPANDED_FIRST, _EXPANDED_OTHERS = 0.55, 0.1
 _CLEAR_LEAD = 0.1
+_MOST_REPEATS, _MOST_COMPARED = 100, 256
 
 
 class Rescorer:
@@ -55,12 +56,17 @@ class Rescorer:
         spare = self._entry_room - self._reader.work.rows - 2 * self._request.k
         return self.shortlist_size + min(2 * self.shortlist_size, max(0, spare) // 3)
 
-    def add(self, sources: list[list[int]], *, with_neighbours: bool) -> bool:
-        """Take in candidates, and the turns around each source's best. False if none was new."""
+    def add(self, sources: list[list[int]], *, is_everything: bool) -> bool:
+        """Take in candidates, the passages of those that are sentences, and the turns around each
+        source's best. False if none was new."""
         before = len(self._ids)
         self._admit([entry for source in sources for entry in source])
+        if not is_everything:
+            loaded = ([*filter(self._ids.__contains__, source)] for source in sources)
+            sources = [self._reader.passages_of(source) for source in loaded]
+            self._admit([entry for source in sources for entry in source])
         around: list[int] = []
-        for index, source in enumerate(sources if with_neighbours else ()):
+        for index, source in enumerate(() if is_everything else sources):
             if turns := int(len(source) * (_EXPANDED_OTHERS if index else _EXPANDED_FIRST)):
                 around += self._reader.neighbours(filter(self._ids.__contains__, source), turns)
         if self._request.policy.reach != "all":
@@ -73,7 +79,9 @@ class Rescorer:
         return len(self._ids) > before
 
     def _admit(self, ids: list[int]) -> None:
-        work, new = self._reader.work, set(ids) - self._ids
+        if not (new := set(ids) - self._ids):
+            return
+        work = self._reader.work
         if len(new) > (room := max(0, self._entry_room - work.rows)):
             new = set(islice((entry for entry in dict.fromkeys(ids) if entry in new), room))
             self.spent = True
@@ -89,22 +97,63 @@ class Rescorer:
         """The best passage of each of the best memories whose rows pass the filter."""
         order = scores.total.argsort(kind="stable")[::-1]  # Of equals, the newer first.
         owners: list[int] = candidates.records["owner"].tolist()
-        irrelevant = 0
+        cosines, irrelevant = self._scorer.cosines(candidates), 0
+        if len(scores.sentences):
+            order = order[candidates.records["sentence_of"].take(order) == 0]
         if self._request.relevant_only:
-            order = order[self._bears_on_query(candidates, scores)[order]]
+            order = order[self._bears_on_query(candidates, scores, cosines)[order]]
             irrelevant = len(set(owners)) - len({owners[at] for at in order.tolist()})
         best: dict[int, int] = {}
         ranked = (at for at in order.tolist() if best.setdefault(owners[at], at) == at)
         positions: list[int] = []
         rows: list[MemoryRow] = []
-        while len(rows) < self._wanted and (more := list(islice(ranked, self._wanted - len(rows)))):
+        places: dict[int, int | None] = {}
+        wanted = self._wanted
+        while len(rows) < wanted and (more := list(islice(ranked, wanted - len(rows)))):
             self._fetch([owners[at] for at in more])
             for at in more:
                 if row := self._rows.get(owners[at]):
                     positions.append(at)
                     rows.append(row)
+            if surplus := [
+                *(places := self._repeats(rows, positions, candidates, scores)).values()
+            ].count(None):
+                short = self._wanted + surplus - len(rows)
+                # Twice what is missing, since the next best may be repeats too.
+                wanted = min(len(rows) + 2 * short, self._wanted + _MOST_REPEATS)
         self.survivors = len(rows) + irrelevant
-        return self._matches(rows, np.array(positions, np.int64), candidates, scores)
+        matches = self._matches(rows, np.array(positions, np.int64), candidates, scores, cosines)
+        return self._without_repeats(matches, places) if places else matches
+
+    def _repeats(
+        self, rows: list[MemoryRow], positions: list[int], candidates: EntryArrays, scores: Scores
+    ) -> dict[int, int | None]:
+        positions = positions[:_MOST_COMPARED]
+        records = candidates.records.take(positions)
+        vectors = candidates.numbers.take(positions, axis=0) * records["scale"][:, None]
+        if not (pairs := repeats.near_pairs(vectors, self._scorer.calibration.typical)):
+            return {}
+        dates = scores.signals[DATE_SIGNAL].take(positions).tolist()
+        said = [
+            repeats.Said(row.text[start:end], row.speaker, (date, row.at, row.seq))
+            for row, (start, end), date in zip(
+                rows, records[["start", "end"]].tolist(), dates, strict=False
+            )
+        ]
+        return repeats.placed(said, pairs)
+
+    def _without_repeats(self, matches: list[Match], places: dict[int, int | None]) -> list[Match]:
+        scores = [match.hit.score for match in matches]
+        for at, place in places.items():
+            hit = matches[at].hit
+            if place is None:
+                hit.score, hit.parts.repeat = hit.score - repeats.PENALTY, -repeats.PENALTY
+                matches[at].reward = None
+            else:
+                hit.score, hit.parts.recency = scores[place], scores[place] - hit.score
+        if self._request.relevant_only:
+            matches = [match for match in matches if not match.hit.parts.repeat]
+        return sorted(matches, key=lambda match: match.hit.score, reverse=True)[: self._wanted]
 
     def _fetch(self, seqs: list[int]) -> None:
         work = self._reader.work
@@ -122,47 +171,41 @@ class Rescorer:
                 self._chars += row.chars()
                 self._rows[row.seq] = row if self._allowed.admits(row) else None
 
-    def _cosines(self, numbers: Floats, scales: Floats) -> Floats:
-        """With the query as it was given."""
-        if (vector := self._scorer.query.vector) is None:
-            return np.zeros(len(scales), np.float32)
-        cosines: Floats = numbers.dot(vector) * scales
-        return cosines
+    def _relevant(
+        self, candidates: EntryArrays, scores: Scores, cosines: Floats, *, strict: bool
+    ) -> Mask:
+        floors = self._request.config.vectoriser.own_floors or self._scorer.calibration.floors
+        return self._scorer.relevant(candidates, scores, cosines, floors[strict], strict=strict)
 
-    def _relevant(self, cosines: Floats, keywords: Floats, *, strict: bool) -> Mask:
-        request = self._request
-        floor = relevance.floor(
-            request.config.vectoriser.floors,
-            self._scorer.query.vector,
-            self._scorer.mean,
-            strict=strict,
-        )
-        return relevance.relevant(cosines, floor, *self._scorer.coverage(keywords), strict=strict)
-
-    def _bears_on_query(self, candidates: EntryArrays, scores: Scores) -> Mask:
-        records = candidates.records
-        cosines = self._cosines(candidates.numbers, records["scale"])
-        passed = self._relevant(cosines, scores.keywords, strict=False)
-        query = self._scorer.query
-        if query.period and query.is_about_its_period:
-            passed |= within(query.period, records)
+    def _bears_on_query(self, candidates: EntryArrays, scores: Scores, cosines: Floats) -> Mask:
+        records, asked = candidates.records, self._scorer.asked
+        passed = self._relevant(candidates, scores, cosines, strict=False)
+        if asked and asked.is_the_subject:
+            passed |= asked.holds(records)
         # An answer bears on whatever its question does.
         questions = candidates.ids[passed & (records["asks"] > 0)]
         return passed | np.isin(records["links"][:, 0], questions) if len(questions) else passed
 
     def _matches(
-        self, rows: list[MemoryRow], positions: Ids, candidates: EntryArrays, scores: Scores
+        self,
+        rows: list[MemoryRow],
+        positions: Ids,
+        candidates: EntryArrays,
+        scores: Scores,
+        cosines: Floats,
     ) -> list[Match]:
         request, records = self._request, candidates.records.take(positions)
-        cosines = self._cosines(candidates.numbers.take(positions, axis=0), records["scale"])
-        keywords = scores.keywords.take(positions, axis=1)
         totals = scores.total.take(positions).tolist()
         rewarded = [request.learn] * len(rows)
         if request.learn and not request.policy.reward_all:
-            rewarded = self._relevant(cosines, keywords, strict=True).tolist()
+            rewarded = (
+                self._relevant(candidates, scores, cosines, strict=True).take(positions).tolist()
+            )
             # A paraphrase has a low cosine, but stands out from the rest.
             if len(rows) > 1 and not rewarded[0] and totals[0] - totals[1] >= _CLEAR_LEAD:
-                rewarded[0] = bool(self._relevant(cosines, keywords, strict=False)[0])
+                rewarded[0] = bool(
+                    self._relevant(candidates, scores, cosines, strict=False)[positions[0]]
+                )
         presenter, scope = self._presenter, self._reader.scope
         return [
             Match(
@@ -175,11 +218,11 @@ class Rescorer:
             for row, score, parts, cosine, start, end, matched, reward in zip(
                 rows,
                 totals,
-                scores.parts.take(positions, axis=1).T.tolist(),
-                cosines.tolist(),
+                scores.parts(positions),
+                cosines.take(positions).tolist(),
                 records["start"].tolist(),
                 records["end"].tolist(),
-                (keywords > 0).T.tolist(),
+                (scores.keywords.take(positions, axis=1) > 0).T.tolist(),
                 rewarded,
                 strict=True,
             )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TypeVar
 
 from amvl._util import validation
@@ -72,7 +73,8 @@ def _rehearse(engine: Engine, config: Config, name: str, parts: Sequence[list[Dr
     drafts = [draft for batch in parts for draft in batch]
     for draft in drafts:
         validation.width(draft.vector, config.saved.dim)
-        draft.appraised(config.policy, engine.evaluator)
+        if engine.evaluator is not None:
+            draft.appraised(config.policy, engine.evaluator)
     parents = [*{id for draft in drafts for id in draft.depends_on}]
     # A version may inherit a pin, and one that is scheduled holds it beside the current one.
     pinning = [draft for draft in drafts if draft.pinned]
@@ -86,7 +88,11 @@ def _rehearse(engine: Engine, config: Config, name: str, parts: Sequence[list[Dr
         scheduled = sum(draft.key in keys and (draft.at or 0) > writer.now for draft in drafts)
         if len(pins) + len(places) + scheduled > config.policy.pin_cap:
             for batch in parts:
-                some = [draft for draft in batch if draft.pinned is not None or draft.key in keys]
+                some = [
+                    replace(draft)
+                    for draft in batch
+                    if draft.pinned is not None or draft.key in keys
+                ]
                 insert.Adder(writer).add(some, [prepare.split(draft) for draft in some])
                 writer.check_pins()
         raise _Rehearsed

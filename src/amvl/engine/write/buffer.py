@@ -38,7 +38,7 @@ class WriteBuffer:
         digest: int | None = None,
     ) -> MemoryRow:
         writer, now = self._writer, self._writer.now
-        value, volatility = draft.appraised(writer.policy, None)
+        value, volatility = draft.appraised(writer.policy, None, passages)
         expires_at = draft.expiry(writer.policy, now, pinned=pinned)
         row = MemoryRow(
             **draft.content(),
@@ -50,6 +50,7 @@ class WriteBuffer:
             pinned=int(pinned),
             at=at,
             timed=int(draft.at is not None),
+            utc_offset=draft.utc_offset,
             created_at=now,
             expires_at=expires_at,
             default_expiry=int(expires_at != draft.expires_at),
@@ -58,6 +59,8 @@ class WriteBuffer:
             kind=draft.kind,
         )
         writer.number(row, passages)
+        if draft.utc_offset is not None:
+            writer.scope.utc_offset = draft.utc_offset
         if row.expires_at is not None or draft.depends_on:
             expiry.set_end(writer, row)
         if row.key is not None:

@@ -2,11 +2,13 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
+from datetime import datetime, timedelta
 from functools import partial
 from hashlib import blake2b
 from itertools import count
+from operator import attrgetter
 from typing import Any, Literal, get_args
 
 from amvl import limits
@@ -14,6 +16,7 @@ from amvl._util import validation
 from amvl._util.arrays import Floats
 from amvl.errors import InvalidInput
 from amvl.filters.codes import canonical_json
+from amvl.index.entries import VALUED, Passage
 from amvl.lifecycle.importance import Appraisal, Evaluator, appraise
 from amvl.lifecycle.policy import Policy
 from amvl.records import Volatility
@@ -46,13 +49,20 @@ class Draft(Content):
     id: str | None = None
     """From `id_from`, so that storing the same record again adds nothing."""
     kind: Literal["summary", "fact"] | None = None
+    utc_offset: int | None = None
     appraisal: Appraisal | None = None
 
-    def appraised(self, policy: Policy, evaluator: Evaluator | None) -> Appraisal:
+    def appraised(
+        self, policy: Policy, evaluator: Evaluator | None, passages: Sequence[Passage] = ()
+    ) -> Appraisal:
         """What the caller gave wins. Given an importance, the text is not judged at all."""
         if self.appraisal is None:
             if self.importance is None:
-                found = appraise(policy, evaluator, self.text, self.speaker)
+                best = max(reversed(passages), key=attrgetter("valued"), default=None)
+                valued = (
+                    self.text[best.start : best.end] if best and best.valued >= VALUED else None
+                )
+                found = appraise(policy, evaluator, self.text, self.speaker, valued)
             else:
                 found = Appraisal(self.importance)
             self.appraisal = Appraisal(found.importance, self.volatility or found.volatility)
@@ -85,6 +95,8 @@ def draft(item: object, dim: int | None = None) -> Draft:
     given = {name: checked(name, value) for name, value in item.items() if value is not None}
     if dim is not None:
         validation.width(given.get("vector"), dim)
+    if isinstance(at := item.get("at"), datetime):
+        given["utc_offset"] = round((at.utcoffset() or timedelta()) / timedelta(minutes=1))
     return Draft(**given)
 
 

@@ -11,8 +11,8 @@ from amvl.engine.state import Config, Engine
 from amvl.engine.write import drafts, enqueue, expiry, prepare
 from amvl.engine.write.buffer import WriteBuffer
 from amvl.engine.write.drafts import Draft
-from amvl.engine.write.tiers import admit, has_earned
-from amvl.engine.write.transaction import Lifetime, Writer, writing
+from amvl.engine.write.tiers import admit
+from amvl.engine.write.transaction import Lifetime, Writer, has_earned, writing
 from amvl.errors import NotFound
 from amvl.index.entries import Passage
 from amvl.lifecycle import value
@@ -44,9 +44,10 @@ def add(engine: Engine, name: str, batch: Sequence[Draft], options: Options) -> 
     def attempt(config: Config) -> Added:
         for draft in batch:
             validation.width(draft.vector, config.saved.dim)
-            draft.appraised(config.policy, engine.evaluator)
         given = [draft.vector for draft in batch]
         passages = prepare.embedded(config.vectoriser, batch, given, later=options.embed_later)
+        for draft, own in zip(batch, passages, strict=True):
+            draft.appraised(config.policy, engine.evaluator, own)
         with writing(engine, config, name, options.lifetime) as writer:
             held, first = writer.scope.live + writer.scope.past, writer.scope.next_entry
             rows = Adder(writer, engine.rewards).add(

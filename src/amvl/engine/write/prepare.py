@@ -4,27 +4,55 @@ This is part of the format: a change here needs a `Migration` with `reindex=True
 """
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
 
+from amvl._util import times
 from amvl._util.arrays import Floats
 from amvl.embedding import unit_rows
 from amvl.engine.vectoriser import Vectoriser
 from amvl.errors import EmbeddingError, EmbeddingWarning
-from amvl.index.entries import Entry, Passage, pack_head, quantise
-from amvl.ranking.score import prior
+from amvl.index.entries import VALUED, Entry, Passage, dequantise, pack_head, quantise
+from amvl.models import evaluator
+from amvl.models.calibration import Calibration
+from amvl.ranking.score import turn_length
+from amvl.ranking.times import pack_offset
 from amvl.storage.memories import Content, MemoryRow
-from amvl.text import dates, terms
-from amvl.text.passages import spans
+from amvl.text import terms, time
+from amvl.text.languages import script_of
+from amvl.text.passages import WHOLE_CHARS, sentences, spans
 
 _EMBED_AT_ONCE = 2048
+_SPLIT_CHARS = 80  # The vector of a shorter text stands well enough for each of its sentences.
+_JUDGED_WHOLE_CHARS = 100
+_LEAST_SENTENCE_CHARS = 15
+_DECLARED = 200
+_MOST_SENTENCES = 20
+_READ_PASSAGES = 8  # Past these a text is a document, and not something that a person said.
 
 
 def split(memory: Content, vector: bytes | None = None) -> list[Passage]:
-    """Its passages, each with `vector`."""
-    return [Passage(start, end, vector) for start, end in spans(memory.text)]
+    """Its passages, each with `vector`. With none, a person's sentences follow.
+
+    A fact is often said in passing, and the vector of a whole passage barely shows it.
+    """
+    text = memory.text
+    found = [Passage(start, end, vector) for start, end in spans(text)]
+    if vector or len(text) < _SPLIT_CHARS or len(found) > _READ_PASSAGES or memory.is_assistants():
+        return found
+    own = [(a, b) for a, b in sentences(text) if b - a >= _LEAST_SENTENCE_CHARS]
+    if len(own) == 1 and own[0][1] - own[0][0] > 0.7 * len(text):
+        return found
+    if len(own) > _MOST_SENTENCES:
+        own = [*own[: _MOST_SENTENCES // 2], *own[-_MOST_SENTENCES // 2 :]]
+
+    def holder(start: int, end: int) -> int:
+        overlaps = [min(end, each.end) - max(start, each.start) for each in found]
+        return overlaps.index(max(overlaps)) + 1
+
+    return found + [Passage(a, b, None, holder(a, b)) for a, b in own if b - a <= WHOLE_CHARS]
 
 
 def embed(vectoriser: Vectoriser, texts: Sequence[str]) -> list[bytes]:
@@ -37,7 +65,7 @@ def texts_of(memory: Content, passages: Sequence[Passage]) -> list[str]:
 
 
 def filled(passages: Sequence[Passage], vectors: Sequence[bytes]) -> list[Passage]:
-    return [Passage(p.start, p.end, vector) for p, vector in zip(passages, vectors, strict=True)]
+    return [p._replace(vector=vector) for p, vector in zip(passages, vectors, strict=True)]
 
 
 def embedded(
@@ -67,46 +95,114 @@ def embedded(
             EmbeddingWarning,
             stacklevel=2,
         )
-        return found
+        wanted = []
     for at in wanted:
         found[at] = filled(found[at], list(islice(made, len(found[at]))))
+    return judged(vectoriser.calibration, memories, found)
+
+
+def judged(
+    calibration: Calibration | None,
+    memories: Sequence[Content],
+    passages: Sequence[Sequence[Passage]],
+) -> list[list[Passage]]:
+    """With the evaluator's verdict on each. What an assistant says is never valued."""
+    weights = calibration.evaluator if calibration else None
+    found = [[each._replace(valued=0) if each.valued else each for each in own] for own in passages]
+    asked: dict[bool, list[tuple[list[Passage], int, str]]] = {True: [], False: []}
+    for memory, own in zip(memories, found, strict=True):
+        if not memory.is_assistants():
+            units = asked[weights is not None and own[0].vector is not None]
+            units += ((own, at, text) for at, text in _to_judge(memory, own))
+    for has_vectors, units in asked.items():
+        vectors = None
+        if has_vectors and units:
+            vectors = dequantise([own[at].vector or b"" for own, at, _ in units])
+        chances = evaluator.chances([text for _, _, text in units], vectors, weights)
+        for (own, at, _), verdict in zip(units, (chances * 255).round().tolist(), strict=True):
+            for place in {at, own[at].sentence_of - 1} - {-1}:
+                if verdict > own[place].valued:
+                    own[place] = own[place]._replace(valued=int(verdict))
     return found
 
 
+def _to_judge(memory: Content, passages: Sequence[Passage]) -> Iterator[tuple[int, str]]:
+    """Each English sentence, with the position of the passage whose vector stands for it."""
+    text, has_sentences = memory.text, passages[-1].sentence_of > 0
+    for at, each in enumerate(passages if has_sentences else passages[:_READ_PASSAGES]):
+        if has_sentences and not each.sentence_of:
+            continue
+        is_whole = has_sentences or len(text) < _JUDGED_WHOLE_CHARS
+        for start, end in [each[:2]] if is_whole else sentences(text, each.start, each.end):
+            sentence = text[start:end].removeprefix(f"{memory.speaker}: ")
+            if (is_whole or end - start >= _LEAST_SENTENCE_CHARS) and not script_of(sentence):
+                yield at, sentence
+
+
 def are_sound(passages: Sequence[Passage], text: str, dim: int) -> bool:
-    """Whether they cover the text, and each has a vector of this width."""
-    covered = 0
-    for start, end, vector in passages:
-        if not 0 <= start <= covered or end <= start or len(vector or b"") != 4 + dim:
+    """Whether they cover the text, any sentences come last, and each has a vector this wide."""
+    covered = count = 0
+    for at, (start, end, vector, sentence_of, _) in enumerate(passages):
+        fits = (
+            0 < sentence_of <= min(count, 255) if sentence_of else at == count and start <= covered
+        )
+        if not (fits and 0 <= start < end <= len(text) and len(vector or b"") == 4 + dim):
             return False
-        covered = max(covered, end)
-    return covered == len(text)
+        if not sentence_of:
+            covered, count = max(covered, end), count + 1
+    return covered == len(text) and len(passages) < 2**16
+
+
+def is_valued(row: MemoryRow, passages: Sequence[Passage]) -> bool:
+    """A caller's `volatility` wins, and so does their own evaluator's."""
+    if row.volatility != "normal":
+        return row.volatility == "lasting"
+    return not row.is_assistants() and any(each.valued >= VALUED for each in passages)
+
+
+def bounded(row: MemoryRow, passages: Sequence[Passage]) -> Sequence[Passage]:
+    """With verdicts that agree with the row's."""
+    if any(each.valued >= VALUED for each in passages) == row.is_valued:
+        return passages
+    return [each._replace(valued=_DECLARED if row.is_valued else 0) for each in passages]
 
 
 def entry_inputs(row: MemoryRow) -> object:
     """All that can change in a row and that its entries depend on."""
-    return row.text, row.speaker, row.at, row.volatility == "lasting"
+    return row.text, row.speaker, row.at, row.volatility, row.is_assistants()
 
 
 def make_entries(row: MemoryRow, passages: Sequence[Passage]) -> list[Entry]:
     """The entries of a row that has its numbers."""
-    speaker = terms.speaker_term(row.speaker)
-    is_turn = row.conversation is not None
-    month = dates.month_term(row.at) | terms.WEIGHT_UNIT
+    speaker, by_assistant = terms.speaker_term(row.speaker), row.is_assistants()
+    is_turn, offset = row.conversation is not None, pack_offset(row.utc_offset)
+    said = times.local(row.at, times.zone_of(row.utc_offset))
     made = []
-    for entry, (start, end, vector) in zip(row.entry_ids(), passages, strict=True):
+    for entry, passage in zip(row.entry_ids(), bounded(row, passages), strict=True):
+        start, end, vector, sentence_of, valued = passage
         text = row.text[start:end]
-        found = terms.terms(text)
-        if mentions_time := terms.MENTIONS_TIME in found:
+        found, weighted, told = [], b"", None
+        if mentions_time := not sentence_of and terms.MENTIONS_TIME in (found := terms.terms(text)):
             found = [term for term in found if term != terms.MENTIONS_TIME]
-        if speaker and speaker not in found:
-            found.append(speaker)
-        weighted = terms.weighted(found)
-        weighted.append(month)
+        if not sentence_of:
+            told = time.told(text, said)
+            found += [speaker] if speaker and speaker not in found else []
+            own = terms.weighted(found)
+            own.extend(term | terms.WEIGHT_UNIT for term in time.index_terms(row.at, told))
+            weighted = own.tobytes()
         head = pack_head(
-            *(row.seq, row.extra_first, row.extra_count, start, end),
-            prior(len(found), is_turn=is_turn, lasting=row.volatility == "lasting"),
-            *("?" in text or "？" in text, mentions_time, is_turn, speaker, row.at),
+            *(row.seq, row.extra_first, row.extra_count, told.first_day if told else 0, start, end),
+            turn_length(len(found)) if is_turn else 0,
+            *(0 if sentence_of else _asks(text), 1 + told.days if told else mentions_time),
+            *(is_turn, by_assistant, valued, sentence_of),
+            *(script_of(text), offset, speaker, row.at),
         )
-        made.append(Entry(entry, head, vector, weighted.tobytes()))
+        made.append(Entry(entry, head, vector, weighted))
     return made
+
+
+def _asks(text: str) -> int:
+    if "?" not in text and "？" not in text:
+        return 0
+    parts = (text[a:b] for a, b in sentences(text) if b - a >= _LEAST_SENTENCE_CHARS)
+    return 1 + (text.rstrip()[-1] in "?？" and all("?" in each or "？" in each for each in parts))

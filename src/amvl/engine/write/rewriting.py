@@ -24,5 +24,5 @@ def rewrite(
         (kept if same and passages is None else remade).append(row)
     writer.amend([before[row.seq] for row in kept], kept)
     removed = writer.remove([before[row.seq] for row in remade])
-    pairs = zip(remade, removed, strict=True)
-    writer.insert([writer.item(row, passages or old.passages()) for row, old in pairs])
+    own = [passages or old.passages() for old in removed]
+    writer.insert(list(map(writer.item, remade, writer.judged(remade, own))))

@@ -3,13 +3,11 @@
 from collections.abc import Callable, Collection, Sequence
 
 from amvl._util.times import SECOND
-from amvl.engine.write.transaction import Writer
+from amvl.engine.write.transaction import Writer, has_earned
 from amvl.lifecycle import value
-from amvl.lifecycle.policy import UNLIMITED, Policy
+from amvl.lifecycle.policy import Policy
 from amvl.lifecycle.value import TIERS, TierState, Valuation
 from amvl.storage.memories import MemoryRow
-
-_MOST_EARNING_PASSAGES = 32  # Or a change of value would index a whole document a second time.
 
 
 def admit(policy: Policy, row: MemoryRow, *, room: bool = True) -> None:
@@ -29,14 +27,6 @@ def admit_batch(policy: Policy, rows: Sequence[MemoryRow]) -> None:
         important = places > 0 and not row.pinned and row.value >= policy.hot_up
         places -= important
         admit(policy, row, room=important or index >= newest)
-
-
-def has_earned(policy: Policy, row: MemoryRow) -> bool:
-    """Whether its value came from use or importance, and not from being new."""
-    is_long = row.extra_count >= _MOST_EARNING_PASSAGES
-    if row.tier_state < TierState.WARM or policy.max_postings == UNLIMITED or is_long:
-        return False
-    return bool(row.earned or row.pinned or row.uses or row.value > policy.initial_value)
 
 
 def revalue(writer: Writer, rows: Sequence[MemoryRow], edit: Callable[[MemoryRow], None]) -> None:

@@ -4,7 +4,7 @@ Nothing but the `Writer` changes a scope's rows, its counts, or the log that cac
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -17,12 +17,15 @@ from amvl.index.indexer import Indexer
 from amvl.index.partitions import Partition
 from amvl.index.vectors.nodes import VECTOR_SUM
 from amvl.lifecycle import value
+from amvl.lifecycle.policy import UNLIMITED, Policy
 from amvl.lifecycle.value import TierState
 from amvl.storage import lineage, scopes, settings, tombstones
 from amvl.storage.database import Transaction
 from amvl.storage.memories import ALL_BUT_TEXT, LIFECYCLE, Memories, MemoryRow, earliest
 from amvl.storage.schema import DERIVED_TABLES, SLOT_MASK
 from amvl.storage.scopes import ScopeRow
+
+_MOST_EARNING_ENTRIES = 32  # Or a change of value would index a whole document a second time.
 
 
 class Item(NamedTuple):
@@ -42,6 +45,17 @@ def load(tx: Transaction, scope: int, rows: Sequence[MemoryRow]) -> list[Item]:
 def partitions_of(row: MemoryRow) -> tuple[Partition, ...]:
     own = Partition.PAST if row.tier_state == TierState.PAST else Partition.LIVE
     return (own, Partition.EARNED) if row.earned else (own,)
+
+
+def has_earned(policy: Policy, row: MemoryRow) -> bool:
+    """Whether it is valued for what it says, or is warm from use or importance and not just new."""
+    is_long = row.extra_count >= _MOST_EARNING_ENTRIES
+    if row.tier_state == TierState.PAST or policy.max_postings == UNLIMITED or is_long:
+        return False
+    if row.is_valued and policy.evaluate:  # However cold: an old fact is the point.
+        return True
+    is_raised = row.earned or row.pinned or row.uses or row.value > policy.initial_value
+    return bool(is_raised and row.tier_state >= TierState.WARM)
 
 
 def by_partition(items: Sequence[Item]) -> list[tuple[Partition, list[Item]]]:
@@ -83,6 +97,7 @@ class Writer:
         self.policy = config.policy
         self.dim = config.saved.dim
         self.now = now
+        self._calibration = config.vectoriser.calibration
         self.activity = config.activity
         self.memories = Memories(tx, scope.id)
         self._changes = changes.Changes()
@@ -104,10 +119,17 @@ class Writer:
         if (extra := len(passages) - 1) != row.extra_count:
             row.extra_first, row.extra_count = self._allocate(extra) if extra else 0, extra
         row.pending = int(any(passage.vector is None for passage in passages))
+        row.is_valued = int(prepare.is_valued(row, passages))
+
+    def judged(
+        self, rows: Sequence[MemoryRow], passages: Sequence[Sequence[Passage]]
+    ) -> list[list[Passage]]:
+        return prepare.judged(self._calibration, rows, passages)
 
     def item(self, row: MemoryRow, passages: Sequence[Passage]) -> Item:
         """A row with its entries, ready for `insert`."""
         self.number(row, passages)
+        row.earned = int(has_earned(self.policy, row))
         return Item(row, prepare.make_entries(row, passages))
 
     def due(self, moment: float | None) -> None:
@@ -199,20 +221,29 @@ class Writer:
         self.memories.update(rows, LIFECYCLE)
         self._repartition([(old, new) for old, new in pairs if old.earned != new.earned])
 
-    def set_vectors(self, items: Sequence[Item], vectors: Mapping[int, Sequence[bytes]]) -> None:
-        """For rows that were waiting for theirs. `vectors` is by row."""
-        for row, own in items:
-            for entry, vector in zip(own, vectors[row.seq], strict=True):
-                entry.vector = vector
-            row.pending = 0
+    def set_vectors(self, items: Sequence[Item], passages: Sequence[Sequence[Passage]]) -> None:
+        """For rows that were waiting for theirs. With vectors, the evaluator may judge otherwise."""
+        before, rows = [row.copy() for row, _ in items], [row for row, _ in items]
+        for (row, own), new in zip(items, passages, strict=True):
+            self.number(row, new)
+            for entry, passage in zip(own, prepare.bounded(row, new), strict=True):
+                entry.fill(passage.vector, passage.valued)
             self._changes.entries.update(row.entry_ids())
             if row.tier_state >= TierState.NEW:
                 self._changes.set_hot(row.seq, hot=True)
         entries.write(self.tx, self.scope.id, (entry for _, own in items for entry in own))
         for partition, members in by_partition(items):
             self._indexer.edit_vectors(partition, self.batch(members), remove=False)
-        self.memories.update([row for row, _ in items], ["pending"])
+        self.memories.update(rows, ["pending"])
         self.scope.pending -= len(items)
+        moved = [
+            (old, row)
+            for old, row in zip(before, rows, strict=True)
+            if old.is_valued != row.is_valued
+        ]
+        for _, row in moved:
+            row.earned = int(has_earned(self.policy, row))
+        self.save_valuations([old for old, _ in moved], [row for _, row in moved])
 
     def set_summary(self, rows: Sequence[MemoryRow], summary: str) -> None:
         for row in rows:
@@ -255,6 +286,8 @@ class Writer:
 
     def _schedule_demotion(self, row: MemoryRow) -> None:
         row.demote_at = value.demotion_time(self.policy, row)
+        if row.earned and row.tier_state == TierState.COLD and self.policy.evict_below is None:
+            row.demote_at = value.NEVER
         if row.earned or row.tier_state >= TierState.NEW or self.policy.evict_below is not None:
             self.due(row.demote_at)
 

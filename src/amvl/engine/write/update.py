@@ -4,10 +4,11 @@ from operator import attrgetter
 from typing import Any
 
 from amvl._util import validation
+from amvl.engine.read.snapshot import reading
 from amvl.engine.state import Config, Engine
 from amvl.engine.write import delete, drafts, enqueue, expiry, prepare, tiers
 from amvl.engine.write.rewriting import rewrite
-from amvl.engine.write.transaction import Writer, writing
+from amvl.engine.write.transaction import Writer, has_earned, writing
 from amvl.errors import Conflict
 from amvl.lifecycle import value
 from amvl.lifecycle.value import TierState
@@ -25,7 +26,10 @@ def update(
         passages, given = None, changes.get("vector")
         validation.width(given, config.saved.dim)
         if "text" in changes:
-            [passages] = prepare.embedded(config.vectoriser, [Content(**content)], [given])
+            known = reading(engine, name, lambda snapshot: snapshot.memories.get(id).content())
+            [passages] = prepare.embedded(
+                config.vectoriser, [Content(**(known or {}) | content)], [given]
+            )
         with writing(engine, config, name) as writer:
             row = writer.memories.get(id)
             if if_revision is not None:
@@ -78,7 +82,7 @@ def _edit(writer: Writer, row: MemoryRow, content: dict[str, Any], changes: dict
     row.pinned = int(changes.get("pinned", row.pinned))
     if row.pinned != old.pinned and row.tier_state != TierState.PAST:
         tiers.admit(policy, row)
-    row.earned = int(tiers.has_earned(policy, row))
+    row.earned = int(has_earned(policy, row))
     row.revision += 1
     expiry.set_end(writer, row)
 

@@ -73,7 +73,7 @@ class Census(Expected):
             yield "has an impossible value or tier"
         if tier_state != TierState.PAST and bool(row.pinned) != (tier_state == TierState.PINNED):
             yield "is in the wrong tier for its pin"
-        if row.earned and tier_state < TierState.WARM:
+        if row.earned and tier_state < (TierState.COLD if row.is_valued else TierState.WARM):
             yield "is cold, but indexed as having earned value"
         if row.superseded_at is not None and row.key is None:
             yield "is superseded, but has no key"
@@ -143,14 +143,14 @@ class Census(Expected):
 
 
 def _head_faults(items: list[Item], batch: Batch) -> Iterator[str]:
-    names = ["owner", "extra_first", "extra_count", "at", "start", "end"]
+    names = ["owner", "extra_first", "extra_count", "at", "start", "end", "sentence_of"]
     heads = iter(batch.records[names].tolist())
     for row, own in items:
         covered, sound = 0, True
         for _ in own:
-            *copied, start, end = next(heads)
+            *copied, start, end, sentence_of = next(heads)
             sound &= copied == [row.seq, row.extra_first, row.extra_count, row.at]
-            sound &= start <= covered < end
-            covered = end
+            sound &= start < end <= covered if sentence_of else start <= covered < end
+            covered = max(covered, end)
         if not sound or covered != len(row.text):
             yield f"memory {row.id} does not match its entries"
