@@ -11,6 +11,7 @@ PASTES = {
     "log": "\n".join(f"2026-06-17 09:{n:02}:11 WARN mailer timeout, retrying" for n in range(9)),
     "huge log": "Jun 17 09:00:11 sshd[41]: connection closed by peer\n" * 30_000 + "exit 1",
     "plain log": "worker started\nconnecting to the database\nconnection refused\ngiving up",
+    "query": "SELECT name, total\nFROM orders\nWHERE total > 10\nORDER BY total DESC",
     "trace": 'Traceback (most recent call last):\n  File "app.py", line 3, in <module>\n'
     "    total = int(row)\nValueError: invalid literal for int() with base 10",
     "table": "| item | cost |\n|---|---|\n| flour | 2.10 |\n| sugar | 1.80 |\n| butter | 3.40 |",

@@ -109,18 +109,17 @@ def test_names(text, names):
 def test_the_background_weighs_less_however_long_it_is():
     background = " ".join(f"word{n}" for n in range(300))
     query = Query.parse(Focus("red bike lock", background, 0.5), None)
-    assert query.terms[:3] == terms("red bike lock")
-    assert query.term_weights[:3] == [1, 1, 1]
-    assert sum(query.term_weights[3:]) == pytest.approx(1.5)
+    assert [query.terms.pop(term) for term in terms("red bike lock")] == [1, 1, 1]
+    assert sum(query.terms.values()) == pytest.approx(1.5)
     assert len(Query.parse(Focus(background, background + " more", 0.5), None).terms) == MOST_TERMS
 
 
 def test_a_background_with_no_weight_has_no_terms():
-    assert Query.parse(Focus("bike", "timeout", 0.0), None).terms == terms("bike")
+    assert Query.parse(Focus("bike", "timeout", 0.0), None).terms == {terms("bike")[0]: 1}
 
 
 def test_a_message_with_no_subject_takes_the_terms_and_intent_of_its_topic():
     query = parsed("Yes please", [("user", "Find a hotel in Seville"), ("assistant", "Shall I?")])
-    assert query.terms == terms("find hotel Seville")
+    assert list(query.terms) == terms("find hotel Seville")
     assert query.names == set(terms("Seville"))
     assert query.is_request

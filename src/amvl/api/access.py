@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import tzinfo
 
 from amvl.errors import Error, InvalidInput
 from amvl.records import DEFAULT_SCOPE
@@ -23,6 +24,8 @@ class Caller:
     """The scope that the header or the query string names."""
     key_id: str = ""
     """Names the key. Empty for the master key, and where there is no key."""
+    timezone: tzinfo | None = None
+    """The zone of an MCP call that names none."""
 
     @property
     def own_scope(self) -> str | None:

@@ -74,6 +74,10 @@ FactKey = Annotated[
     Field(description='Names a fact that can change, such as "home". The latest is current.'),
 ]
 Pinned = Annotated[bool | None, Field(description="Put it in every prompt. For standing rules.")]
+Timezone = Annotated[
+    str | None,
+    Field(description='The user\'s zone, for "yesterday": such as "Europe/Oslo" or "+10:00".'),
+]
 Vector = Annotated[Many[float] | None, Field(description="The embedding, if you have it.")]
 
 # The parser meets these before the engine can, and its words for them are obscure.
@@ -213,6 +217,12 @@ class Search(Filtered):
     budget: int | Annotated[Scan, AfterValidator(lambda s: Budget(**s.given()))] | None = None
     vector: Vector = None
     learn: bool = True
+    history: Many[Fields] | None = Field(
+        None,
+        max_length=limits.BATCH_ITEMS,
+        description="The chat before the query, as OpenAI's messages, for follow-ups.",
+    )
+    timezone: Timezone = None
 
 
 class Recall(Search):

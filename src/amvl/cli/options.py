@@ -1,6 +1,6 @@
 """The arguments and options that several commands share."""
 
-from datetime import datetime
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -58,6 +58,14 @@ Where = Annotated[
 Since = Annotated[datetime | None, time_option("Only what was said then or later.")]
 Until = Annotated[
     datetime | None, time_option("Only what was said then or earlier.", whole_day=True)
+]
+Timezone = Annotated[
+    tzinfo | None,
+    Option(
+        parser=parsing.zone,
+        metavar="ZONE",
+        help='The zone of "yesterday", such as Europe/Oslo or +10:00.',
+    ),
 ]
 
 Metadata = Annotated[

@@ -3,8 +3,8 @@
 import json
 import sys
 from contextlib import suppress
-from datetime import UTC, date, datetime, time
-from typing import Any
+from datetime import UTC, date, datetime, time, tzinfo
+from typing import Any, BinaryIO
 
 import typer
 
@@ -17,7 +17,7 @@ _MOST_BYTES_PER_CHAR = 4
 
 
 def moment(typed: str) -> datetime:
-    """An ISO 8601 time. One with no zone is UTC, as are all the times that amvl prints."""
+    """An ISO 8601 time. One with no zone is UTC."""
     try:
         parsed = datetime.fromisoformat(typed)
     except ValueError:
@@ -32,6 +32,12 @@ def last_moment(typed: str) -> datetime:
     with suppress(ValueError):
         return datetime.combine(date.fromisoformat(typed), time.max, UTC)
     return moment(typed)
+
+
+def zone(typed: str) -> tzinfo | None:
+    from amvl._util import validation  # It imports numpy, which `--help` should not wait for.
+
+    return validation.zone("--timezone", typed)
 
 
 def _json(typed: str, kind: type, example: str) -> Any:
@@ -74,3 +80,22 @@ def text(typed: str) -> str:
         return raw.decode("utf-8-sig").rstrip("\r\n")
     except UnicodeDecodeError as error:
         raise InvalidInput(f"stdin is not UTF-8 text (see byte {error.start:,})") from None
+
+
+def messages(file: BinaryIO) -> list[Any]:
+    """A JSON array of messages, or a chat request that holds one."""
+    if len(raw := file.read(limits.BODY_BYTES + 1)) > limits.BODY_BYTES:
+        raise InvalidInput(
+            f"the messages take more than {limits.BODY_BYTES // 2**20} MiB; use `amvl import`"
+        )
+    try:
+        given = json.loads(raw)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"the messages are not JSON ({error})") from None
+    found = given.get("messages") if isinstance(given, dict) else given
+    if not (isinstance(found, list) and all(isinstance(each, dict) for each in found)):
+        raise InvalidInput(
+            'expected an array such as [{"role": "user", "content": "Hello"}], '
+            'or an object with one under "messages"'
+        )
+    return found

@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from datetime import tzinfo
 
 from amvl import shapes
+from amvl.api.days import day_of, said_at
 from amvl.cli import output, tables
 from amvl.records import Hit, Memory, Work
 
@@ -32,28 +34,25 @@ def _labelled(memory: Memory, text: str, *, with_state: bool = True) -> str:
     return f"[{unusual}] {_said(memory, text)}" if unusual else _said(memory, text)
 
 
-def _day(memory: Memory) -> str:
-    return memory.at.date().isoformat()
-
-
 def memories(records: Iterable[Memory]) -> int:
-    rows = ((m.id, _day(m), _tier_label(m), _labelled(m, m.text)) for m in records)
+    rows = ((m.id, day_of(m), _tier_label(m), _labelled(m, m.text)) for m in records)
     return tables.table({"ID": _ID, "DATE": _DATE, "TIER": _TIER}, "TEXT", rows)
 
 
 def history(records: Iterable[Memory]) -> None:
-    rows = ((m.id, _day(m), m.state, _labelled(m, m.text, with_state=False)) for m in records)
+    rows = ((m.id, day_of(m), m.state, _labelled(m, m.text, with_state=False)) for m in records)
     tables.table({"ID": _ID, "DATE": _DATE, "STATE": _STATE}, "TEXT", rows)
 
 
-def hits(records: Sequence[Hit], *, with_scope: bool) -> None:
+def hits(records: Sequence[Hit], *, with_scope: bool, timezone: tzinfo | None) -> None:
     widths = {"ID": _ID, "SCORE": 5, "DATE": _DATE, "TIER": _TIER}
     if with_scope:
         widths["SCOPE"] = max([5, *(tables.cells_of(hit.memory.scope) for hit in records)])
 
     def row(hit: Hit) -> list[str]:
         memory = hit.memory
-        cells = [memory.id, f"{hit.score:5.2f}", _day(memory), _tier_label(memory), memory.scope]
+        day = day_of(memory, timezone)
+        cells = [memory.id, f"{hit.score:5.2f}", day, _tier_label(memory), memory.scope]
         return [*cells[: len(widths)], _labelled(memory, hit.passage)]
 
     tables.table(widths, "TEXT", map(row, records))
@@ -66,6 +65,8 @@ def memory(record: Memory, *, as_json: bool) -> None:
         return
     readable = {
         "text": None,
+        "at": said_at(record).isoformat() if record.utc_offset else shape["at"],
+        "utc_offset": None,
         "metadata": json.dumps(record.metadata, ensure_ascii=False) if record.metadata else None,
         "pinned": "yes" if record.pinned else None,
         "revision": record.revision or None,

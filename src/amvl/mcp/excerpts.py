@@ -3,7 +3,9 @@
 import json
 from bisect import bisect_right
 from collections.abc import Iterable
+from datetime import tzinfo
 
+from amvl.api.days import day_of
 from amvl.records import Memory
 from amvl.shapes import Json
 from amvl.text import tokens
@@ -26,7 +28,7 @@ def _prefix(text: str, budget: int) -> str:
     return text[: max(1, bisect_right(sizes, budget, key=lambda size: _cost(text[:size])) - 1)]
 
 
-def _facts(memory: Memory) -> Json:
+def _facts(memory: Memory, timezone: tzinfo | None) -> Json:
     small = _cost(memory.metadata) <= _METADATA_TOKENS
     optional = {
         "key": memory.key and _prefix(memory.key, 30),
@@ -38,20 +40,20 @@ def _facts(memory: Memory) -> Json:
         "metadata": memory.metadata if small else "too large to show",
     }
     known = {name: value for name, value in optional.items() if value}
-    return {"id": memory.id, "date": memory.at.date().isoformat(), **known}
+    return {"id": memory.id, "date": day_of(memory, timezone), **known}
 
 
-def excerpt(memory: Memory, passage: str | None = None) -> Json:
+def excerpt(memory: Memory, timezone: tzinfo | None, passage: str | None = None) -> Json:
     text = _prefix(passage or memory.text, _EXCERPT_TOKENS)
     if len(text) == len(memory.text):
-        return _facts(memory) | {"text": text}
+        return _facts(memory, timezone) | {"text": text}
     cut = f"part of {len(memory.text):,} characters; get_memory reads all of it"
-    return _facts(memory) | {"text": text, "cut": cut}
+    return _facts(memory, timezone) | {"text": text, "cut": cut}
 
 
-def text_from(memory: Memory, offset: int, budget: int) -> Json:
+def text_from(memory: Memory, timezone: tzinfo | None, offset: int, budget: int) -> Json:
     """As much of one memory's text as fits, from `offset` on."""
-    facts = _facts(memory)
+    facts = _facts(memory, timezone)
     text = _prefix(memory.text[offset:], budget - _FRAME_TOKENS - _cost(facts))
     if (end := offset + len(text)) >= len(memory.text):
         return facts | {"text": text}

@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
+from amvl._util import validation
 from amvl.api import arguments
 from amvl.api.access import Caller
 from amvl.mcp import excerpts
@@ -50,7 +51,7 @@ class Remember(Tool):
     metadata: arguments.Fields | None = Field(None, description="Fields to filter on later.")
 
     def run(self, caller: Caller, on_search: OnSearch) -> Json:
-        return excerpts.excerpt(caller.scope(write=True).add(**self.given()))
+        return excerpts.excerpt(caller.scope(write=True).add(**self.given()), caller.timezone)
 
 
 class Recall(Tool):
@@ -59,23 +60,31 @@ class Recall(Tool):
     that conflict, the later date is current. Pinned memories always hold, and are listed apart."""
 
     name = "recall"
-    query: str = Field(description="A question, or words that the memory would hold.")
+    query: str = Field(
+        description="A question that makes sense without the chat, or words that the memory would "
+        'hold. It may name a time, such as "yesterday" or "in March".'
+    )
     k: int = Field(10, description="How many memories.")
     where: arguments.Where = None
     since: arguments.Since = None
     until: arguments.Until = None
+    timezone: arguments.Timezone = None
     max_tokens: MaxTokens = _USUAL_TOKENS
 
     def run(self, caller: Caller, on_search: OnSearch) -> Json:
         scope = caller.scope()
+        zone = validation.zone("timezone", self.timezone or None) or caller.timezone
         k = min(self.k, _MOST_TOKENS // _LEAST_EXCERPT_TOKENS)  # No budget could show more.
-        found = scope.recall(**self.given("max_tokens", "k"), k=k, learn=not caller.read_only)
+        given: Json = self.given("max_tokens") | {"k": k, "timezone": zone}
+        found = scope.recall(**given, learn=not caller.read_only)
         on_search(found.hits, found.work)
         pins = scope.pins()
         # Pins go first, so that matches cannot crowd them out, but take half the room at most.
-        pinned = excerpts.fit(map(excerpts.excerpt, pins), self.max_tokens // 2)
+        pinned = excerpts.fit((excerpts.excerpt(pin, zone) for pin in pins), self.max_tokens // 2)
         shown = {each["id"] for each in pinned}
-        matches = (excerpts.excerpt(h.memory, h.passage) for h in found if h.memory.id not in shown)
+        matches = (
+            excerpts.excerpt(h.memory, zone, h.passage) for h in found if h.memory.id not in shown
+        )
         both = excerpts.fit(chain(pinned, matches), self.max_tokens)
         result: Json = {"memories": both[len(pinned) :]}
         if pinned:
@@ -106,7 +115,8 @@ class GetMemory(Tool):
     max_tokens: MaxTokens = _USUAL_TOKENS
 
     def run(self, caller: Caller, on_search: OnSearch) -> Json:
-        return excerpts.text_from(caller.scope().get(self.id), self.offset, self.max_tokens)
+        memory = caller.scope().get(self.id)
+        return excerpts.text_from(memory, caller.timezone, self.offset, self.max_tokens)
 
 
 class ListMemories(Tool):
@@ -125,11 +135,12 @@ class ListMemories(Tool):
             newest_first=True,
             max_chars=_PAGE_CHARS,
         )
+        excerpt = partial(excerpts.excerpt, timezone=caller.timezone)
         page = read(limit=self.max_tokens // _LEAST_EXCERPT_TOKENS)
-        kept = excerpts.fit(map(excerpts.excerpt, page.memories), self.max_tokens)
+        kept = excerpts.fit(map(excerpt, page.memories), self.max_tokens)
         if len(kept) < len(page.memories):
             page = read(limit=len(kept))
-            kept = [excerpts.excerpt(memory) for memory in page.memories]
+            kept = [excerpt(memory) for memory in page.memories]
         if page.cursor is None:
             return {"memories": kept}
         cut = f"more may follow; call again with cursor={page.cursor}"

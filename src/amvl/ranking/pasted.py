@@ -14,7 +14,7 @@ _MACHINE_LINE = re.compile(
     r"^(?:\t| {2,}+(?![-*•] |\d+[.)] )|[>|$#@{}<+]|\[?\d+[-:/]\d\d|\[\w+\]|Traceback |Caused by"
     r"|at \S+\(|(?:npm )?(?:TRACE|DEBUG|INFO|WARN|WARNING|ERR|ERROR|FATAL|FAILED)\b"
     r"|(?:error|warning|fatal|panic)\S*:|[\w.]*(?:Error|Exception|Warning)\b(?::|$)"
-    r"|(?:SELECT|FROM|WHERE|JOIN|GROUP|ORDER|INSERT|UPDATE|CREATE) |(?:import|def|class) \S+$"
+    r"|[A-Z]{4,8} .*+(?<![.?!:])$|(?:import|def|class) \S+$"
     r"|[a-z_][\w.-]*+(?::$| ?= ?))"
     r"|[{};]$|\t| \| |\S {3,}\S|\w[,;]\w[^,;]*+[,;]\w|\d\d:\d\d:\d\d"
 )

@@ -1,9 +1,11 @@
-"""What a request says outside its body: its key, and its scope."""
+"""What a request says outside its body: its key, its scope and its time zone."""
 
+from datetime import tzinfo
 from urllib.parse import unquote_to_bytes
 
 from starlette.requests import Request
 
+from amvl._util import validation
 from amvl.errors import InvalidInput
 from amvl.server.http_errors import HttpError
 
@@ -23,6 +25,11 @@ def named_scope(request: Request) -> str | None:
     if len(names) > 1:
         raise InvalidInput("the request names two different scopes")
     return names.pop() if names else None
+
+
+def named_timezone(request: Request) -> tzinfo | None:
+    named = header_text(request, "x-amvl-timezone") or None
+    return validation.zone("the x-amvl-timezone header", named)
 
 
 def header_text(request: Request, name: str) -> str | None:

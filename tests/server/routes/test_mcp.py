@@ -14,6 +14,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
+import amvl
 from amvl.mcp.tools import TOOLS
 from amvl.text import tokens
 
@@ -36,8 +37,8 @@ def anyio_backend():
 
 
 @asynccontextmanager
-async def over_http(served, key=None, mode="auto", query=""):
-    headers = {"Authorization": f"Bearer {key or served.key}"}
+async def over_http(served, key=None, mode="auto", query="", headers=()):
+    headers = {"Authorization": f"Bearer {key or served.key}", **dict(headers)}
     async with httpx2.AsyncClient(headers=headers, timeout=60, trust_env=False) as http:
         transport = streamable_http_client(f"{served.url}/mcp{query}", http_client=http)
         async with Client(transport, mode=mode) as client:
@@ -258,3 +259,25 @@ def test_every_documented_client_names_the_store():
     clients = [list(documented_commands(section)) for section in manual.split("\n### ")[1:]]
     assert len(clients) >= 5
     assert clients == [[["mcp", "--store", "/path/to/memory.db"]]] * len(clients)
+
+
+async def test_recall_takes_the_zone_of_the_call_or_else_of_the_connection(served, tmp_path):
+    def fill(scope):
+        scope.add("I had ramen for lunch", at=datetime.fromisoformat("2024-05-12T06:00+10:00"))
+        scope.add("Lunch out: fish tacos", at=datetime.fromisoformat("2024-05-12T18:00-10:00"))
+
+    fill(served.store.scope("default"))
+    with amvl.open(target := str(tmp_path / "zones.db"), embedder="fast") as store:
+        fill(store.scope("default"))
+    for connection in (
+        over_http(served, headers={"X-AMVL-Timezone": "Australia/Brisbane"}),
+        over_stdio(target, "--timezone", "Australia/Brisbane"),
+    ):
+        async with connection as client:
+            for given, meal in (({}, "ramen"), ({"timezone": "-10:00"}, "tacos")):
+                found = await call(client, "recall", query="lunch on 12 May 2024", **given)
+                assert meal in found["memories"][0]["text"]
+                assert found["memories"][0]["date"] == "2024-05-12"
+    async with over_http(served) as client:
+        listed = await call(client, "list_memories")
+        assert [each["date"] for each in listed["memories"]] == ["2024-05-12"] * 2

@@ -1,12 +1,14 @@
 """`amvl recall` and `amvl context`."""
 
+import sys
 from datetime import datetime
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, FileBinaryRead, Option
 
 from amvl import shapes
 from amvl.cli import options, output, parsing, stores, views
+from amvl.errors import InvalidInput
 from amvl.records import DEFAULT_SCOPE
 
 Query = Annotated[str, Argument(metavar="QUERY", help="What to look for, or - to read stdin.")]
@@ -22,6 +24,10 @@ Budget = Annotated[
     int | None, Option(metavar="N", help="Vectors to scan at most, with the rest in proportion.")
 ]
 Learn = Annotated[bool, Option("--learn/--no-learn", help="Raise the value of relevant hits.")]
+History = Annotated[
+    FileBinaryRead | None,
+    Option(metavar="FILE", help="The chat before the query, as a JSON array of messages, or -."),
+]
 MaxTokens = Annotated[int, Option(metavar="N", help="The most that the block may take.")]
 
 
@@ -30,6 +36,10 @@ def _search(given: dict[str, Any]) -> dict[str, Any]:
     from amvl.engine.search.request import SearchOptions
 
     search = {name: given[name] for name in SearchOptions.__annotations__}
+    if (file := given["history"]) is not None:
+        if given["query"] == "-" and file is getattr(sys.stdin, "buffer", None):
+            raise InvalidInput("the query and --history cannot both come from stdin")
+        search["history"] = parsing.messages(file)
     if stores.is_missing(given["target"]):  # No vector fits the store that stands in for it.
         search["vector"] = None
     return search
@@ -46,6 +56,8 @@ def recall(
     budget: Budget = None,
     vector: options.Vector = None,
     learn: Learn = True,
+    history: History = None,
+    timezone: options.Timezone = None,
     embedder: options.Embedder = None,
     policy: options.Policy = None,
     target: options.Store = None,
@@ -61,7 +73,7 @@ def recall(
     if as_json:
         output.emit(shapes.recall(found))
     elif found:
-        views.hits(found, with_scope=len(scopes) > 1)
+        views.hits(found, with_scope=len(scopes) > 1, timezone=timezone)
         views.work(found.work)
     else:
         stores.note_nothing(target, scopes, "Nothing found")
@@ -81,6 +93,8 @@ def context(
     budget: Budget = None,
     vector: options.Vector = None,
     learn: Learn = True,
+    history: History = None,
+    timezone: options.Timezone = None,
     embedder: options.Embedder = None,
     policy: options.Policy = None,
     target: options.Store = None,

@@ -93,6 +93,7 @@ def _first_keys(store: "Store", settings: "Settings") -> tuple[dict[str, str | N
 
 def mcp(
     read_only: Annotated[bool, Option("--read-only", help="Refuse every change.")] = False,
+    timezone: options.Timezone = None,
     embedder: options.Embedder = None,
     policy: options.Policy = None,
     target: options.Store = None,
@@ -104,4 +105,5 @@ def mcp(
     from amvl.mcp import stdio
 
     with stores.open_or_create(target, embedder=embedder, policy=policy) as store:
-        stdio.serve(Caller(store, (store.scope(scope).name,), read_only), store.warm_up)
+        caller = Caller(store, (store.scope(scope).name,), read_only, timezone=timezone)
+        stdio.serve(caller, store.warm_up)

@@ -1,6 +1,7 @@
 """From a chat request, what to send upstream and what to store afterwards."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import tzinfo
 from typing import Any
 
 from starlette.requests import Request
@@ -8,12 +9,13 @@ from starlette.requests import Request
 from amvl import capture, limits
 from amvl._util import validation
 from amvl.api.access import Caller
+from amvl.ranking.focus import essence
 from amvl.server.chat import messages, payload, recording, scoping, transcript
 from amvl.server.chat.attempts import Attempts
 from amvl.server.chat.marks import TURN
 from amvl.server.chat.recording import Plan
 from amvl.server.gateway import Gateway
-from amvl.server.headers import check_query, header_text
+from amvl.server.headers import check_query, header_text, named_timezone
 from amvl.store import Store, until_erased
 from amvl.text import tokens
 
@@ -22,7 +24,6 @@ _REMEMBER_HEADER = "x-amvl-remember"
 _OPEN_WEBUI_CHAT_HEADER = "x-openwebui-chat-id"
 _OPEN_WEBUI_TEMPORARY = ("temporary:", "local")
 _OPEN_WEBUI_CHANNEL = "channel:"  # One id for all its threads.
-_SHORT_QUERY_WORDS = 4
 _PREAMBLE_TOKENS = tokens.estimate(f"\n\n{capture.PREAMBLE}\n")
 
 
@@ -37,6 +38,7 @@ class ChatRequest:
     complete: bool
     """As in `Transcript`."""
     remember: bool
+    timezone: tzinfo | None
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,9 @@ def read(caller: Caller, request: Request, body: dict[str, Any]) -> ChatRequest:
         remember = False
     complete = named is None and bool(theirs) and not theirs.startswith(_OPEN_WEBUI_CHANNEL)
     conversation = validation.label("the conversation", theirs if complete else named)
-    return ChatRequest(store, scopes, body, conversation, complete, remember)
+    return ChatRequest(
+        store, scopes, body, conversation, complete, remember, named_timezone(request)
+    )
 
 
 def _may_remember(request: Request, field: object) -> bool:
@@ -79,11 +83,15 @@ def prepare(asked: ChatRequest, gateway: Gateway, attempts: Attempts) -> Exchang
     scope = until_erased(asked.store.scope(asked.scopes[0]))
     chat = transcript.read(given, asked.conversation, complete=asked.complete)
     plan = recording.plan(scope, chat, attempts if asked.remember else Attempts())
+    plan = replace(plan, zone=asked.timezone)
     kept = messages.recent(given, settings.recent_turns)
     shown = chat if kept is given else transcript.read(kept, None, complete=False)
     seen = [*(said.mark for said in shown.said), *plan.outdated][-limits.FILTER_VALUES :]
+    query, history = _latest(chat)
     block = asked.store.context(
-        _query(chat),
+        query,
+        history=history,
+        timezone=asked.timezone,
         scopes=asked.scopes,
         max_tokens=max(1, settings.chat_tokens - _PREAMBLE_TOKENS),
         where={TURN: {"$nin": seen}} if seen else None,
@@ -94,9 +102,10 @@ def prepare(asked: ChatRequest, gateway: Gateway, attempts: Attempts) -> Exchang
     return Exchange(body, len(block.hits), block.omitted_pins, plan if asked.remember else None)
 
 
-def _query(chat: transcript.Transcript) -> str:
-    """The user's latest words. "And my sister?" needs those before it too."""
-    said = [each.turn.text for each in chat.said if each.turn.role == "user"]
-    if said and len(said[-1].split(maxsplit=_SHORT_QUERY_WORDS)) < _SHORT_QUERY_WORDS:
-        return "\n".join(said[-2:])[-limits.TEXT_CHARS :]
-    return said[-1] if said else ""
+def _latest(chat: transcript.Transcript) -> tuple[str, list[messages.Message]]:
+    """The user's latest words, and the turns before them."""
+    turns = [each.turn for each in chat.said]
+    while turns and turns[-1].role != "user":
+        turns.pop()
+    query = turns.pop().text if turns else ""
+    return query, [{"role": t.role, "content": essence(t.text)} for t in turns]

@@ -8,7 +8,7 @@ was deleted does not come back.
 import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import timedelta, tzinfo
 from itertools import takewhile
 from typing import Any
 
@@ -39,6 +39,8 @@ class Plan:
     edits: Edits
     named: bool
     first_try: bool
+    zone: tzinfo | None = None
+    """The user's, so that "tomorrow" in a stored turn counts from their own day."""
 
     @property
     def outdated(self) -> list[str]:
@@ -56,6 +58,7 @@ class Plan:
             self.scope.add_messages(
                 messages,
                 conversation=self.attempt.conversation,
+                at=self.scope.now().astimezone(self.zone) if self.zone else None,
                 embed_later=sum(len(each["content"]) for each in messages) > _EMBEDDED_CHARS,
             )
         self.edits.apply(self.scope)

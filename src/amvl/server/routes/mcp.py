@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -13,7 +14,7 @@ from amvl import limits
 from amvl.api.access import Caller
 from amvl.mcp import service
 from amvl.server.gateway import Gateway
-from amvl.server.headers import check_query
+from amvl.server.headers import check_query, named_timezone
 from amvl.server.http_errors import HttpError
 
 T = TypeVar("T")
@@ -49,7 +50,7 @@ class McpRoute:
         owner = gateway.owner(request, admitted, admitted.scope().name)
         # The SDK parses on the event loop, so it is given far less to parse.
         async with gateway.bodies.parsed(request, owner, bytes, limits.MCP_VALUES) as (body, size):
-            caller = await gateway.checked(request)
+            caller = replace(await gateway.checked(request), timezone=named_timezone(request))
             unread: list[Message] = [{"type": "http.request", "body": body}]
             sent: list[Message] = []
 
