@@ -5,11 +5,13 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pytest
 from cluster import Cluster
 from support import Clock, WordEmbedder
 
 import amvl
+from amvl.models import evaluator
 
 BACKENDS = ["sqlite", "postgres"]
 
@@ -64,6 +66,25 @@ def target(
 @pytest.fixture
 def clock() -> Clock:
     return Clock()
+
+
+@pytest.fixture
+def verdicts(monkeypatch: pytest.MonkeyPatch) -> dict[str, str]:
+    """Replaces the built-in evaluator's weights: a sentence is valued if it has a phrase in this.
+
+    Each phrase maps to the kind of statement that it makes.
+    """
+    kinds: dict[str, str] = {}
+
+    def kind_of(sentence: str) -> str | None:
+        return next((kind for phrase, kind in kinds.items() if phrase in sentence), None)
+
+    def chances(sentences: list[str], *_: object) -> Any:
+        return np.array([0.9 if kind_of(each) else 0.05 for each in sentences], np.float32)
+
+    monkeypatch.setattr(evaluator, "chances", chances)
+    monkeypatch.setattr(evaluator, "kind_of", kind_of)
+    return kinds
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""A clock, an embedder and a policy that make the engine fast and repeatable under test."""
+"""A clock, an embedder, an evaluator and a policy that make the engine fast and repeatable under test."""
 
 import re
 import zlib
@@ -12,6 +12,11 @@ import amvl
 
 TINY = amvl.Policy(cell_size=4, fanout=4, chunk_size=4, hot_cap=8, pin_cap=4)
 """Caps so small that a few dozen memories split cells, seal chunks and overflow the hot tier."""
+
+
+def neutral(text: str, speaker: str | None) -> float:
+    """An evaluator under which every memory starts, and cools, alike."""
+    return amvl.Policy().initial_value
 
 
 class Clock:

@@ -95,7 +95,7 @@ def word_in_query(at, query):
 
 def among_terms(at, count):
     words = [f"w{n}x" for n in range(count - 1)]
-    return word_in_query(at, " ".join([*words[:64], "zebra", *words[64:]]))
+    return word_in_query(at, " ".join([*words[:128], "zebra", *words[128:]]))
 
 
 def record(at, chars):
@@ -219,7 +219,7 @@ TABLE = {
         lambda at, n: word_in_query(at, "zebra".ljust(n).rjust(9000)),
         {2000: True, 2001: False},
     ),
-    "terms of a query": (among_terms, {128: True, 129: False}),
+    "terms of a query": (among_terms, {256: True, 257: False}),
     "the least max_tokens of a tool": (tool_failed, {800: False, 799: True}),
     "the most max_tokens of a tool": (tool_failed, {20_000: False, 20_001: True}),
     "chats under way": (chats, {3: 200, 4: 429}),

@@ -17,10 +17,12 @@ SQL = re.compile(
 )
 
 
-def holds_sql(path):
-    nodes = ast.walk(ast.parse(path.read_text("utf-8")))
-    values = (node.value for node in nodes if isinstance(node, ast.Constant))
-    return any(isinstance(value, str) and SQL.search(value) for value in values)
+def holds_sql(node):
+    """A pattern that is given to `re.compile` may name SQL's words, but is never run as SQL."""
+    if isinstance(node, ast.Constant):
+        return isinstance(node.value, str) and bool(SQL.search(node.value))
+    is_pattern = isinstance(node, ast.Call) and ast.unparse(node.func) == "re.compile"
+    return not is_pattern and any(map(holds_sql, ast.iter_child_nodes(node)))
 
 
 @pytest.mark.parametrize("top", ["src", "tests"])
@@ -32,6 +34,13 @@ def test_no_folder_has_too_many_modules(top):
 
 
 def test_sql_is_only_in_storage_and_index():
-    found = [path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py") if holds_sql(path)]
+    modules = {path: ast.parse(path.read_text("utf-8")) for path in PACKAGE.rglob("*.py")}
+    found = [path.relative_to(PACKAGE) for path, module in modules.items() if holds_sql(module)]
     assert Path("storage/memories.py") in found
     assert [path for path in found if path.parts[0] not in MAY_HOLD_SQL] == []
+
+
+def test_a_pattern_is_not_sql_and_hides_none():
+    pattern = 'LINE = re.compile("SELECT|INSERT INTO")'
+    assert not holds_sql(ast.parse(pattern))
+    assert holds_sql(ast.parse(f'{pattern}; tx.rows(f"SELECT {{name}}")'))

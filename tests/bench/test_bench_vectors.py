@@ -71,4 +71,5 @@ def test_a_store_takes_it_for_the_embedder_itself(tmp_path):
             memory = store.scope("a").add("I like tea")
             assert [hit.memory.id for hit in store.scope("a").recall("tea")] == [memory.id]
             assert store.embedder == "lengths"
-    assert model.seen == ["I like tea", "tea"]
+    # The rest are the samples on which each store measures its embedder.
+    assert model.seen[:2] == ["I like tea", "tea"] and len({*model.seen}) == len(model.seen)

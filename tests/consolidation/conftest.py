@@ -1,6 +1,7 @@
 from functools import partial
 
 import pytest
+from support import neutral
 from upstream import Upstream
 
 
@@ -13,7 +14,7 @@ def _no_llm_from_the_environment(monkeypatch):
 @pytest.fixture
 def open_store(open_store, request):
     """Jobs run only in `maintain`, unless the test asks for `background`."""
-    return partial(open_store, background="background" in request.fixturenames)
+    return partial(open_store, evaluator=neutral, background="background" in request.fixturenames)
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ WORDS = [f"word{number}" for number in range(12)]
 POLICIES = [
     TINY,
     replace(TINY, cell_size=8, chunk_size=8, hot_cap=3, half_life_days=10),
-    replace(TINY, new_share=0.0, reward_all=True, fanout=6),
+    replace(TINY, new_share=0.0, reward_all=True, fanout=6, lasting_half_life_days=5),
 ]
 FILTERS: list[tuple[dict[str, Any] | None, Callable[[dict[str, Any]], bool]]] = [
     ({"n": 1}, lambda fields: fields.get("n") == 1),
@@ -96,6 +96,8 @@ class Machine(RuleBasedStateMachine):
     def text(self, die: Random) -> str:
         length = die.choice([1, 1, 1, 2, 4, 4, 8, 200])
         words = " ".join(die.choices(WORDS[: 3 if length == 1 else None], k=length))
+        if length > 4 and die.random() < 0.5:  # Sentences, which get entries of their own.
+            words += "".join(f". {' '.join(die.choices(WORDS, k=5))}" for _ in range(2))
         return die.choices([words, f"{RULE} {words}", CHAT], [17, 2, 1])[0]
 
     def metadata(self, die: Random) -> dict[str, Any]:
@@ -363,8 +365,12 @@ class Machine(RuleBasedStateMachine):
 
 @pytest.mark.filterwarnings("ignore::amvl.EmbeddingWarning")
 def test_the_store_agrees_with_a_plain_model(
-    target: str, open_store: Callable[..., amvl.Store], monkeypatch: pytest.MonkeyPatch
+    target: str,
+    open_store: Callable[..., amvl.Store],
+    monkeypatch: pytest.MonkeyPatch,
+    verdicts: dict[str, str],
 ) -> None:
+    verdicts[RULE] = "instruction"
     seen: Counter[str] = Counter()
 
     def watch(owner: object, name: str, counts: Callable[..., bool] = lambda *_: True) -> None:

@@ -57,7 +57,8 @@ def test_a_chatgpt_zip_gives_the_current_branch(store, tmp_path):
     [skip] = report.skips
     assert skip.place == "conversations-000.json, record 2" and "no mapping" in skip.reason
     assert sorted(report.left_out.values()) == [1, 1]
-    assert store.scope("default").recall("lake")[0].memory.text == "The lake."
+    found = store.scope("default").recall("lake")
+    assert [hit.memory.text for hit in found if hit.parts.keyword > 0] == ["The lake."]
 
 
 def test_chatgpt_tools_pictures_and_half_emoji(store, load):

@@ -8,6 +8,7 @@ from support import Clock
 
 import amvl
 from amvl.lifecycle.importance import FREE_TOKENS, appraise
+from amvl.models.evaluator import kind_of
 from amvl.text import tokens
 
 Open = Callable[..., amvl.Store]
@@ -22,11 +23,24 @@ KINDS = [
 ]
 
 
+@pytest.fixture
+def _known_kinds(verdicts: dict[str, str]) -> None:
+    verdicts.update({text: field.removesuffix("_weight") for text, field, *_ in KINDS[:-1]})
+
+
+@pytest.mark.usefixtures("_known_kinds")
 @pytest.mark.parametrize(("text", "field", "sign", "volatility"), KINDS)
-def test_each_kind_follows_its_weight(text: str, field: str, sign: int, volatility: str) -> None:
+def test_each_kind_follows_its_weight(
+    open_store: Open, text: str, field: str, sign: int, volatility: str
+) -> None:
     for weight, change in ((0.125, 0.125), (1, 0.5)):
-        policy = POLICY.changed({field: weight})
-        assert appraise(policy, None, text, None) == (0.5 + sign * change, volatility)
+        memory = open_store(policy=POLICY.changed({field: weight})).scope(str(weight)).add(text)
+        assert (memory.value, memory.volatility) == (0.5 + sign * change, volatility)
+
+
+@pytest.mark.parametrize(("text", "field"), [kind[:2] for kind in KINDS[:-1]])
+def test_the_shipped_evaluator_names_plain_kinds(text: str, field: str) -> None:
+    assert f"{kind_of(text)}_weight" == field
 
 
 @pytest.mark.parametrize(
@@ -38,8 +52,11 @@ def test_each_kind_follows_its_weight(text: str, field: str, sign: int, volatili
         ("我对花生过敏", None, "normal"),
     ],
 )
-def test_other_texts_get_the_usual_value(text: str, speaker: str | None, volatility: str) -> None:
-    assert appraise(POLICY, None, text, speaker) == (POLICY.initial_value, volatility)
+def test_other_texts_get_the_usual_value(
+    scope: amvl.Scope, text: str, speaker: str | None, volatility: str
+) -> None:
+    memory = scope.add(text, speaker=speaker)
+    assert (memory.value, memory.volatility) == (POLICY.initial_value, volatility)
 
 
 def test_size_costs_the_same_for_each_doubling() -> None:
@@ -54,7 +71,8 @@ def test_size_costs_the_same_for_each_doubling() -> None:
 @pytest.mark.parametrize("preset", ["paper", "lru", "ttl"])
 def test_the_baselines_do_not_judge(preset: str) -> None:
     policy = amvl.Policy.preset(preset)
-    assert appraise(policy, None, f"{RULE}. " * 500, None) == (policy.initial_value, "normal")
+    found = appraise(policy, None, f"{RULE}. " * 500, None, valued=RULE)
+    assert found == (policy.initial_value, "normal")
 
 
 def test_small_talk_starts_lower_and_fades_sooner(scope: amvl.Scope, clock: Clock) -> None:
@@ -66,6 +84,7 @@ def test_small_talk_starts_lower_and_fades_sooner(scope: amvl.Scope, clock: Cloc
     assert scope.get(fact.id).value == pytest.approx(fact.value / 2)
 
 
+@pytest.mark.usefixtures("_known_kinds")
 def test_what_a_caller_gives_wins(scope: amvl.Scope) -> None:
     low = scope.add(f"{RULE}. " * 500, importance=0.1)
     brief = scope.add(RULE, volatility="fleeting")

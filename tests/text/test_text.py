@@ -1,8 +1,7 @@
-"""Terms, passages, dates, token estimates and printable text."""
+"""Terms, passages, token estimates and printable text."""
 
 import math
 import random
-from datetime import UTC, datetime
 from itertools import pairwise
 
 import pytest
@@ -10,10 +9,8 @@ import pytest
 import amvl
 from amvl import limits
 from amvl._util import times
-from amvl.text import dates, passages, terms, tokens
+from amvl.text import passages, terms, tokens
 from amvl.text.printable import printable
-
-NOW = times.to_micros(datetime(2025, 6, 1, tzinfo=UTC))
 
 # A step that is quadratic in one of these would take hours, so finishing is the assertion on time.
 PATHOLOGICAL = ["a", " ", "a-", ". ", "\n", "語", "\u0301\u0316", "क", "n't", "<", "1 ", "🎉"]
@@ -125,38 +122,6 @@ def test_the_longest_query_is_answered(scope: amvl.Scope, unit: str) -> None:
 def test_the_longest_memory_is_stored_and_quoted(scope: amvl.Scope) -> None:
     scope.add(text := longest(" "), pinned=True)
     assert text in scope.context("x", max_tokens=10_000_000).text
-
-
-@pytest.mark.parametrize(
-    ("query", "start", "days"),
-    [
-        ("on 2023-05-07", "2023-05-07", 1),
-        ("on May 7th, 2023", "2023-05-07", 1),
-        ("the 7th of May 2023", "2023-05-07", 1),
-        ("May 2023", "2023-05-01", 31),
-        ("what happened in March?", "2025-03-01", 31),
-        ("may I ask about 3 June", "2025-06-03", 1),
-        ("during 2021", "2021-01-01", 365),
-    ],
-)
-def test_a_named_date_is_a_period(query: str, start: str, days: int) -> None:
-    period = dates.period(query, NOW)
-    assert period is not None
-    assert times.to_datetime(period.starts[-1]).date().isoformat() == start
-    assert period.length == (days + 7) * times.DAY
-
-
-@pytest.mark.parametrize(
-    "query",
-    ["May I?", "ask April", "port 2023", "2023-13-01", "2023-00-10", "2023-05-00", "0000-01-01"],
-)
-def test_other_text_names_no_date(query: str) -> None:
-    assert dates.period(query, NOW) is None
-
-
-def test_asking_when() -> None:
-    assert dates.asks_when("When did we meet?") and dates.asks_when("For how long?")
-    assert not dates.asks_when("Call me when you land")
 
 
 def test_times_round_trip_at_their_extremes() -> None:

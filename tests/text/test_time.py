@@ -166,6 +166,30 @@ def test_look_alikes_and_requests_name_no_period(query):
     assert period(query, NOW) is None
 
 
+@pytest.mark.parametrize(
+    ("query", "first"),
+    [
+        ("on 2023-05-07", "2023-05-07 2023-05-08"),
+        ("on May 7th, 2023", "2023-05-07 2023-05-08"),
+        ("the 7th of May 2023", "2023-05-07 2023-05-08"),
+        ("May 2023", "2023-05-01 2023-06-01"),
+        ("what happened in March?", "03-01 04-01"),
+        ("may I ask about 3 June", "06-03 06-04"),
+        ("during 2021", "2021-01-01 2022-01-01"),
+    ],
+)
+def test_a_named_date_is_a_period(query, first):
+    assert spelled(query)[0] == first
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["May I?", "ask April", "port 2023", "2023-13-01", "2023-00-10", "2023-05-00", "0000-01-01"],
+)
+def test_other_text_names_no_date(query):
+    assert period(query, NOW) is None
+
+
 def test_before_has_no_beginning_and_the_words_are_as_written():
     found = period("Where did I live before March 2020?", NOW)
     assert found.spans == [(EARLIEST, to_micros(datetime(2020, 3, 1, tzinfo=OSLO)))]
@@ -234,6 +258,7 @@ def test_a_period_finds_what_was_said_then_or_tells_of_then(offset, hour):
 
 def test_questions_of_when_and_of_the_latest():
     assert asks_when("When did we meet?") and not asks_when("Call me when you can")
+    assert asks_when("For how long?")
     for query in ("last time", "most recently", "the latest", "our last conversation"):
         assert wants_latest(query)
     assert wants_latest("When did I last see her?")

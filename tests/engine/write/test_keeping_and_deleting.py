@@ -53,8 +53,9 @@ def test_a_memory_cannot_be_moved_to_or_reached_from_another_scope(store: amvl.S
     assert [memory.text for memory in b.list()] == ["b's own"]
 
 
-def test_erasing_a_scope_with_every_tier(store: amvl.Store, clock: Clock) -> None:
+def test_erasing_a_scope_with_every_tier(store: amvl.Store, clock: Clock, verdicts) -> None:
     doomed, other, all_texts = store.scope("a"), store.scope("b"), filler(2_500)
+    verdicts.update(dict.fromkeys(all_texts[::250], "fact"))
     doomed.add_many(all_texts[:1_000])
     clock.advance(days=365)
     doomed.add_many(all_texts[1_000:])

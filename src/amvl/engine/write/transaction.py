@@ -391,7 +391,7 @@ def maintaining(
 def rebuilding(tx: Transaction, old: ScopeRow, config: Config, now: int) -> Iterator[Writer]:
     """Empties a scope's counts, indexes and change log. The caller inserts every row again."""
     scope = ScopeRow(old.name, old.id, old.generation, old.version, due_at=0)
-    scope.index_version = old.index_version
+    scope.index_version, scope.utc_offset = old.index_version, old.utc_offset
     with editing(tx, scope, config, now) as writer:
         scope.next_entry = max(old.next_entry, writer.memories.first_unused_entry())
         for table in DERIVED_TABLES:
