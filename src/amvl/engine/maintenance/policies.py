@@ -22,7 +22,8 @@ def save(engine: Engine, policy: Policy) -> None:
         names = scopes.names(tx)
     engine.refresh()
     engine.drop_own_policy()
-    if {old.policy.tiering, Policy.from_json(old.saved.policy).tiering} != {policy.tiering}:
+    earlier = (old.policy, Policy.from_json(old.saved.policy))
+    if any((each.tiering, each.evaluate) != (policy.tiering, policy.evaluate) for each in earlier):
         for name in names:
             after = 0
             while after := engine.run(partial(_retier, engine, name, after)):

@@ -127,16 +127,22 @@ def judged(
 
 
 def _to_judge(memory: Content, passages: Sequence[Passage]) -> Iterator[tuple[int, str]]:
-    """Each English sentence, with the position of the passage whose vector stands for it."""
-    text, has_sentences = memory.text, passages[-1].sentence_of > 0
-    for at, each in enumerate(passages if has_sentences else passages[:_READ_PASSAGES]):
-        if has_sentences and not each.sentence_of:
-            continue
-        is_whole = has_sentences or len(text) < _JUDGED_WHOLE_CHARS
-        for start, end in [each[:2]] if is_whole else sentences(text, each.start, each.end):
-            sentence = text[start:end].removeprefix(f"{memory.speaker}: ")
-            if (is_whole or end - start >= _LEAST_SENTENCE_CHARS) and not script_of(sentence):
-                yield at, sentence
+    """Each English sentence, with the position of the entry whose vector stands for it."""
+    text = memory.text
+    own = [(at, each.start, each.end) for at, each in enumerate(passages) if each.sentence_of]
+    if not own and len(text) < _JUDGED_WHOLE_CHARS:
+        found = [(0, 0, len(text))]
+    else:
+        found = own + [
+            (at, a, b)
+            for at, each in enumerate(passages[:_READ_PASSAGES])
+            if not each.sentence_of
+            for a, b in sentences(text, each.start, each.end)
+            if b - a >= _LEAST_SENTENCE_CHARS and not any(a < z and y < b for _, y, z in own)
+        ]
+    for at, start, end in found:
+        if not script_of(sentence := text[start:end].removeprefix(f"{memory.speaker}: ")):
+            yield at, sentence
 
 
 def are_sound(passages: Sequence[Passage], text: str, dim: int) -> bool:

@@ -222,7 +222,7 @@ class Writer:
         self._repartition([(old, new) for old, new in pairs if old.earned != new.earned])
 
     def set_vectors(self, items: Sequence[Item], passages: Sequence[Sequence[Passage]]) -> None:
-        """For rows that were waiting for theirs. With vectors, the evaluator may judge otherwise."""
+        """For rows that were waiting for theirs. The evaluator may now judge otherwise."""
         before, rows = [row.copy() for row, _ in items], [row for row, _ in items]
         for (row, own), new in zip(items, passages, strict=True):
             self.number(row, new)
