@@ -1,4 +1,4 @@
-"""A clock, an embedder, an evaluator and a policy that make the engine fast and repeatable under test."""
+"""Stand-ins and a policy that make the engine fast and repeatable under test."""
 
 import re
 import zlib

@@ -89,7 +89,7 @@ def pins(at, count):
 
 
 def word_in_query(at, query):
-    at.scope.add("zebra")
+    at.scope.add("zebra", conversation="chat")  # A note's one word of many would be discounted.
     return any(hit.parts.keyword > 0 for hit in at.scope.recall(query, learn=False))
 
 
