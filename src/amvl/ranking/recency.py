@@ -21,7 +21,7 @@ _by_order = attrgetter("order")
 class Ranked(Protocol):
     hit: Hit
     kind: Hashable
-    """Its speaker, and which of the query's terms it has."""
+    """Its speaker, its fit to the query's date, and which of the query's terms it has."""
     order: tuple[int, int]
     """When it was said, then when it was stored."""
 

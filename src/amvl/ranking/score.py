@@ -282,7 +282,7 @@ class Scorer:
     ) -> Mask:
         """Whether each bears on the query at all, by meaning or by its share of the query's terms.
 
-        A score only says which is better. A prompt takes a generous test, and a reward a strict one.
+        A score only says which is better. A prompt's test is generous, and a reward's strict.
         """
         passed = (cosines >= floor) & (self._readable.take(entries.records["script"]) > 0)
         scores.lift(passed)

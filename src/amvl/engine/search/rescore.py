@@ -211,17 +211,18 @@ class Rescorer:
             Match(
                 Hit(presenter.memory(row), score, ScoreParts(*parts), cosine, row.text[start:end]),
                 row,
-                (row.speaker, *matched),
+                (row.speaker, date, *matched),
                 (row.at, row.seq),
                 ((scope.name, scope.id, row.seq), presenter.valuation(row)) if reward else None,
             )
-            for row, score, parts, cosine, start, end, matched, reward in zip(
+            for row, score, parts, cosine, start, end, date, matched, reward in zip(
                 rows,
                 totals,
                 scores.parts(positions),
                 cosines.take(positions).tolist(),
                 records["start"].tolist(),
                 records["end"].tolist(),
+                scores.signals[DATE_SIGNAL].take(positions).tolist(),
                 (scores.keywords.take(positions, axis=1) > 0).T.tolist(),
                 rewarded,
                 strict=True,
