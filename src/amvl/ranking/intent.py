@@ -113,6 +113,8 @@ _BY_ASSISTANT = re.compile(
     r"|(?:our|the) (?:previous|last|earlier) (?:chat|conversation|discussion)"
     r"|we (?:discussed|talked))\b"
 )
+# However it is led up to, this asks for something that was said before.
+_REMINDER = re.compile(rf"\bremind (?:me|us) (?:of (?:the|my|our)|{_WH})\b(?! (?:i|it|we)\b)")
 _SOMETHING_NEW = re.compile(r"\b(?:else|another|instead|different|similar)\b")
 _QUESTION_MARK = re.compile(r"[?？؟](?!\w+=)")  # Not the one in a URL.
 
@@ -123,6 +125,8 @@ def intent_of(text: str) -> Intent:
     found = Intent.QUESTION if marked else Intent.NONE
     for clause in _CLAUSE_END.split(text):
         found = max(found, _of_clause(clause, marked))
+    if found is Intent.REQUEST and _REMINDER.search(text):
+        found = Intent.QUESTION
     if not found or not ("you" in text or "we " in text or "chat" in text or "sation" in text):
         return found
     wants_more = found is Intent.REQUEST and _SOMETHING_NEW.search(text)

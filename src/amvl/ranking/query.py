@@ -27,7 +27,7 @@ _PUNCTUATION = "\"'“”‘’()[]¿¡.,;:!?"
 class Query:
     vector: Floats | None
     terms: dict[int, float]
-    """Each with its weight: 1 in the main text, and less if it is only in the background."""
+    """Each with its weight: 1 or more in the main text, and less if it is only in the background."""
     text: str = ""
     alternatives: dict[int, int] = field(default_factory=dict)
     """Stems in other languages, each with the term that it may stand in for."""

@@ -31,6 +31,8 @@ WEIGHT_UNIT = 100
 # so that a weight, once written, stays right.
 K1, B, REFERENCE_LENGTH = 1.2, 0.25, 16
 
+_K3 = 4  # How slowly a term that a query repeats stops gaining weight.
+
 _BARE_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 _ASCII_WORDS = bytes(byte if chr(byte).isalnum() else 32 for byte in range(256)).lower()
 _VERSION_PREFIX = re.compile(r"[vV](?<![\w./:@-].)(?=\d+\.\d)")
@@ -131,7 +133,7 @@ def terms(text: str) -> list[int]:
 
 class QueryTerms(NamedTuple):
     weights: dict[int, float]
-    """Each distinct term, in order, with how much it counts: at most 1."""
+    """Each distinct term, in order, with how much it counts: 1 for a word said once."""
     alternatives: dict[int, int]
     """Stems in other languages, each with the term that it may stand in for. A word counts once,
     by the best of its term and that term's alternatives."""
@@ -147,6 +149,9 @@ def query_terms(text: str) -> QueryTerms:
     else:
         placed, found = [], list(map(_terms_of_chunk, chunks))
     weights = dict.fromkeys(chain.from_iterable(found), 1.0)
+    if len(weights) < sum(map(len, found)):
+        counts = Counter(chain.from_iterable(found))
+        weights = {term: (_K3 + 1) * count / (_K3 + count) for term, count in counts.items()}
     if MIXED_CASE.search(text):
         _favour_whole_names(chunks, weights)
     if len(chunks) <= _MOST_KEYWORDS and (placed or all(found)) and len(text) <= _LONGEST_KEYWORDS:

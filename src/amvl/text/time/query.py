@@ -14,7 +14,7 @@ from amvl.text.time.spans import OFF_CALENDAR
 _ASKS_WHEN = r"^\W*when\b|\bhow long\b|\b(?:what|which) (?:year|month|date|day|time)\b"
 _WANTS_LATEST = (
     r"\b(?:most recent(?:ly)?|(?<!at the )latest|newest|(?:leave|left) off"
-    r"|(?:last|previous) (?:time|conversation|chat|session|discussion|talk|thing|message)"
+    r"|(?:last|previous(?! \w+ (?:about|on)\b)) (?:time|conversation|chat|session|discussion|talk|thing|message)"
     r"|(?:i|we|you|he|she|they) last|(?:did|was) \w+ last(?= \w)(?! (?:name|night|week|month|year"
     r"|weekend|\w+day|spring|summer|autumn|fall|winter)\b))\b"
 )
