@@ -163,7 +163,8 @@ def gather(paths: argparse.Namespace) -> dict[str, list[Search]]:
         "paraphrases": [datasets.paraphrases(paths.paraphrase, talks[2])],
         "statements": [datasets.paraphrases(Path(__file__).parents[1] / "statements.tsv", chatter)],
     }
-    for name, file in datasets.named(datasets.chat_files(paths.chats), taken=()).items():
+    files = [*datasets.chat_files(paths.chats), *sorted(Path(__file__).parent.glob("*.json"))]
+    for name, file in datasets.named(files, taken=()).items():
         sets[name] = datasets.chats(file)
     found = {
         n: [s for corpus in own for s in searches(corpus, embedder)] for n, own in sets.items()

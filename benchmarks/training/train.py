@@ -22,9 +22,8 @@ from amvl.models import FILES, calibration, evaluator
 EMBEDDERS = ("default", "fast", "multilingual")
 LEAST_USES = 2
 VECTOR_SCALE = 4.0  # A vector's weights may be this much larger than a cue's, for the same penalty.
-PENALTY = 1.0
-BIAS = 0.3  # Toward valuing: a false alarm costs a place in an index, and a miss may cost a fact.
-FORM_SCALE = 3.0  # Likewise for the cues of form, which are few and well tried.
+PENALTY = 0.4
+BIAS = 0.55  # Toward valuing: a false alarm costs a place in an index, and a miss may cost a fact.
 MAP_PENALTY, MAP_RANK, TEMPERATURE = 0.04, 64, 20.0
 
 
@@ -61,7 +60,7 @@ def vocabulary_of(sentences: Sequence[str]) -> dict[str, int]:
     words = [evaluator.words_of(sentence) for sentence in sentences]
     uses = Counter(word for own in words for word in set(own))
     known = [[w if uses[w] >= LEAST_USES else evaluator.RARE for w in own] for own in words]
-    counts = Counter(chain.from_iterable(map(evaluator.cues_of, sentences, known)))
+    counts = Counter(chain.from_iterable(map(evaluator.cues_of, known)))
     return {cue: n for n, cue in enumerate(sorted(c for c in counts if counts[c] >= LEAST_USES))}
 
 
@@ -92,14 +91,12 @@ def main() -> None:
     cues = sparse.lil_matrix((len(sentences), len(vocabulary)))
     for row, sentence in enumerate(sentences):
         cues[row, evaluator.cue_numbers(vocabulary, sentence)] = 1
-    scales = np.array([FORM_SCALE if cue.startswith("<") else 1 for cue in vocabulary])
-    cues = cues.multiply(scales).tocsr()
-    lengths = np.array([cue.startswith("<length") for cue in vocabulary])
+    cues = cues.tocsr()
 
     def valuing(features: sparse.csr_matrix) -> Array:
         weights = softmax_regression(features, [int(n < count) for n in range(len(sentences))])
         found = weights[:, 1] - weights[:, 0]
-        found[: len(lengths)] = found[: len(lengths)] * scales + BIAS * lengths
+        found[vocabulary[evaluator.ANY]] += BIAS if features is not cues else 0
         return found
 
     def save(name: str, **arrays: Array) -> None:
@@ -108,7 +105,7 @@ def main() -> None:
         print(name)
 
     kinds = [evaluator.LASTING_KINDS.index(row["kind"]) for row in lasting]
-    by_kind = softmax_regression(cues[:count], kinds) * scales[:, None]
+    by_kind = softmax_regression(cues[:count], kinds)
     listed = np.frombuffer("\n".join(vocabulary).encode(), np.uint8)
     save("evaluator.npz", vocabulary=listed, cues=valuing(cues), kinds=by_kind)
     for name in EMBEDDERS:

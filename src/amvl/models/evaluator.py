@@ -1,6 +1,6 @@
 """Whether a sentence is worth remembering for months, and what kind of thing it says.
 
-A logistic model of its words, pairs of words and form, in English. That works with any embedder,
+A logistic model of its words and pairs of words, in English. That works with any embedder,
 or with none. For an embedder that `files/` has weights for, the sentence's vector counts too.
 """
 
@@ -14,32 +14,37 @@ import numpy as np
 
 from amvl._util.arrays import Floats
 from amvl.models import FILES
-from amvl.text import statements
 
 LastingKind = Literal["instruction", "constraint", "preference", "fact"]
 LASTING_KINDS: tuple[LastingKind, ...] = get_args(LastingKind)
 
-RARE = "<rare>"
+RARE, ANY = "<rare>", "<any>"
 _READ_CHARS = 400
-_WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?|[?!0]")
-_NUMBER = re.compile(r"\d+")
+_WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?|[?!]")
+# Which date or name it is says nothing. That there is one does: errands are full of them.
+_PARTICULAR = re.compile(
+    r"(?P<clocktime>\d+:\d\d)|(?P<nth>\d+(?:st|nd|rd|th))|(?P<numeral>\d+)"
+    r"|\b(?P<weekday>(?i:(?:mon|tues|wednes|thurs|fri|satur|sun)day))"
+    r"|\b(?P<monthname>(?i:(?:jan|febr)uary|march|april|june|july|august|october"
+    r"|(?:sept|nov|dec)ember))\b"
+    r"|(?<=[\w,] )(?!I\b)(?P<longname>[A-Z][\w']*(?: [A-Z][\w']*)+)"
+)
 
 
 class Weights(NamedTuple):
     cues: Floats
-    """One for each cue in the vocabulary. Every sentence has a cue for its length."""
+    """One for each cue in the vocabulary. Every sentence has the cue `ANY`."""
     vector: Floats | None = None
 
 
 def words_of(sentence: str) -> list[str]:
-    return _WORD.findall(_NUMBER.sub(" 0 ", sentence[:_READ_CHARS].lower().replace("’", "'")))
+    text = sentence[:_READ_CHARS].replace("’", "'")
+    text = text.lower() if text.isupper() else text
+    return _WORD.findall(_PARTICULAR.sub(lambda found: f" {found.lastgroup} ", text).lower())
 
 
-def cues_of(sentence: str, words: Sequence[str]) -> set[str]:
-    pairs = map(" ".join, pairwise(["^", *words, "$"]))
-    form = statements.kind_of(sentence[:_READ_CHARS])
-    lasting = ["<lasting form>"] if form in LASTING_KINDS else []
-    return {*words, *pairs, *lasting, f"<form {form}>", f"<length {min(len(words) // 3, 6)}>"}
+def cues_of(words: Sequence[str]) -> set[str]:
+    return {ANY, *words, *map(" ".join, pairwise(["^", *words, "$"]))}
 
 
 class _Model(NamedTuple):
@@ -62,7 +67,7 @@ def _model() -> _Model:
 
 def cue_numbers(vocabulary: dict[str, int], sentence: str) -> list[int]:
     words = [word if word in vocabulary else RARE for word in words_of(sentence)]
-    return sorted(vocabulary[cue] for cue in cues_of(sentence, words) if cue in vocabulary)
+    return sorted(vocabulary[cue] for cue in cues_of(words) if cue in vocabulary)
 
 
 def chances(
