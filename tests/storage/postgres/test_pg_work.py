@@ -24,7 +24,7 @@ _READ_SO_FAR = """SELECT SUM(pg_stat_get_xact_tuples_returned(oid))::int,
 
 
 @pytest.fixture
-def open_store(open_store):
+def open_store(open_store, verdicts):
     return partial(open_store, background=False)
 
 
@@ -55,8 +55,14 @@ def cost(call):
 
 
 def grow(scope, start, stop):
+    """A quarter are valued, so that searches read that partition too."""
     scope.add_many(
-        {"text": TEXTS[n], "metadata": {"n": n, "lot": n % 3}} for n in range(start, stop)
+        {
+            "text": TEXTS[n],
+            "metadata": {"n": n, "lot": n % 3},
+            "volatility": None if n % 4 else "lasting",
+        }
+        for n in range(start, stop)
     )
 
 
@@ -79,14 +85,16 @@ def test_a_recall_makes_a_fixed_number_of_round_trips(open_store, target, clock)
     scope, found = open_store().scope("alice"), []
     for start, stop in [(0, 3_000), (3_000, 9_000)]:  # Both make one level above the cells.
         grow(scope, start, stop)
+        scope.recall("a store's first search measures its embedder", learn=False)
         found.append({name: trips(search) for name, search in searches.items()})
     print(found)
     assert found[0] == found[1]
+    # Three of a handle's first search read the calibration of an embedder that is not built in.
     assert found[0] == {
-        "plain": (14, 3),
-        "common terms": (15, 3),
-        "wide filter": (17, 4),
-        "narrow filter": (10, 5),
+        "plain": (18, 3),
+        "common terms": (19, 3),
+        "wide filter": (21, 4),
+        "narrow filter": (13, 5),
     }
 
 
