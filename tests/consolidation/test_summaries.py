@@ -154,8 +154,8 @@ def test_every_interface_shows_state_and_kind(open_store, clock, target, capsys)
     assert "kind summary" in cli("get", summary.id)
     assert "state summarised" in cli("get", ids[0]) and summary.id in cli("get", ids[0])
 
-    assert excerpts.excerpt(summary)["kind"] == "summary"
-    shown = excerpts.excerpt(scope.get(ids[0]))
+    assert excerpts.excerpt(summary, None)["kind"] == "summary"
+    shown = excerpts.excerpt(scope.get(ids[0]), None)
     assert (shown["state"], shown["summary"]) == ("summarised", summary.id)
 
     app, headers = create_app(store, Settings(master_key="key")), {"Authorization": "Bearer key"}
