@@ -1,26 +1,40 @@
-"""Repeats of one text take one place in the results, and rewordings of it two.
+"""Repeats of one text take one place in the results, and its shorter wordings one more.
 
-Nothing is hidden from `recall`: the other copies only go behind everything else. Texts that differ
-in a number, a name or a negation are never repeats, however near their vectors are.
+Nothing is hidden from `recall`: the other copies only go behind everything else. But they leave a
+context, and losing a fact is worse than showing it twice. So a text gives way only to a later one
+that has all its words in the same order, and adds no number, name or negation. Near vectors prove
+little: "succeeded" and "failed" have them.
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from amvl._util.arrays import Floats
-from amvl.text.english import STOP_WORDS
+from amvl.text.languages import script_of
 
 PENALTY = 4.0
 NEAR = 0.86
 """The share of the way from unrelated texts' cosine up to 1 at which two may be repeats."""
 
-_CLOCK = re.compile(r"\b\d\d?:\d\d(?::\d\d)?")  # A scheduled message differs only in this.
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+|[^\w\s.,!?;:'’\"()-]")
-_NEGATIONS = frozenset({"no", "not", "never", "t", "cannot", "without"})
+_MOST_ADDED = 3
+# A scheduled message differs only in its clock, but so does a timetable. It is taken for the
+# first only when its copies would crowd a prompt.
+_MANY_COPIES, _MANY_WORDS = 8, 120
+
+_CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d)?")
+_STAMP = re.compile(rf"\s*(?:\[{_CLOCK.pattern}\]|\d\d:\d\d:\d\d\b)")
+_WORD = re.compile(
+    rf"{_CLOCK.pattern}|-(?=\d)|[\u3040-\u9fff]|[^\W\u3040-\u9fff]+|[^\w\s.,!;:'’\"()。，！-]"
+)
+_FILLERS = frozenset({"a", "an", "the", "please"})
+_NEGATIONS_AND_NUMBERS = """no not never cannot without nor neither none nothing nobody non un ex
+    dont doesnt didnt isnt cant wont unable half one two three four five six seven eight nine ten
+    hundred thousand million billion"""
+_PARTICULARS = frozenset(_NEGATIONS_AND_NUMBERS.split())
 
 
 class Said(NamedTuple):
@@ -31,23 +45,34 @@ class Said(NamedTuple):
 
 
 class _Wording(NamedTuple):
+    speaker: str | None
     words: tuple[str, ...]
-    bag: frozenset[str]
-    particulars: frozenset[str]
+    clockless: tuple[str, ...]
 
 
-def _wording(text: str) -> _Wording:
-    written = _WORD.findall(_CLOCK.sub("", text))
-    particulars = {w.lower() for w in written if not (w.isalpha() and w.islower())} - STOP_WORDS
-    words = tuple(_WORD.findall(text.lower()))
-    bag = frozenset(map(str.lower, written))
-    return _Wording(words, bag, frozenset(particulars | (bag & _NEGATIONS)))
+def _plain(word: str) -> str:
+    """Only a final "s" goes. A stemmer would also join "paid" with "pays"."""
+    return word.removesuffix("s") if len(word) > 3 and word.isalpha() else word
 
 
-def _rewords(one: _Wording, other: _Wording) -> bool:
-    shared = one.bag & other.bag
-    is_much = 2 * len(shared) >= min(len(one.bag), len(other.bag))
-    return is_much and one.particulars | other.particulars <= shared
+def _wording(text: str, speaker: str | None) -> _Wording:
+    words = tuple(_plain(word) for word in _WORD.findall(text.lower()) if word not in _FILLERS)
+    return _Wording(speaker, words, tuple(word for word in words if ":" not in word))
+
+
+def _only_adds(text: str, longer: Sequence[str], shorter: Sequence[str]) -> bool:
+    """Whether `text`, whose words are `longer`, is `shorter` with a few ordinary words put in."""
+    if not 0 < len(longer) - len(shorter) <= _MOST_ADDED:
+        return False
+    rest = iter(longer)
+    if not all(word in rest for word in shorter) or script_of(text):  # Negations are English.
+        return False
+    added = Counter(longer) - Counter(shorter)
+    return all(
+        word.isalpha() and word.islower() and len(word) > 1 and word not in _PARTICULARS
+        for word in _WORD.findall(text)
+        if _plain(word.lower()) in added
+    )
 
 
 def near_pairs(vectors: Floats, typical: float) -> list[tuple[int, int]]:
@@ -63,19 +88,33 @@ def placed(said: Sequence[Said], pairs: Sequence[tuple[int, int]]) -> dict[int, 
 
     `said` is best first.
     """
-    wording = lru_cache(maxsize=None)(lambda at: _wording(said[at].text))
-    leaders: dict[int, int] = {}
-    for later, earlier in pairs:
-        alike = later not in leaders and said[later].speaker == said[earlier].speaker
-        if alike and _rewords(wording(later), wording(earlier)):
-            leaders[later] = leaders.setdefault(earlier, earlier)
-    places: dict[int, int | None] = dict.fromkeys(leaders)
-    for leader in set(leaders.values()):
-        copies: dict[tuple[str, ...], list[int]] = {}
-        for at in sorted(at for at in leaders if leaders[at] == leader):
-            copies.setdefault(wording(at).words, []).append(at)
-        best, *others = [
-            (max(own, key=lambda at: said[at].precedence), own[0]) for own in copies.values()
-        ]
-        places |= [best, *sorted(others, key=lambda pair: said[pair[0]].precedence)[-1:]]
+    copies: dict[_Wording, list[int]] = {}
+    for at in sorted({at for pair in pairs for at in pair}):
+        copies.setdefault(_wording(said[at].text, said[at].speaker), []).append(at)
+    # From here a wording is known by the position of its best copy.
+    wordings = {own[0]: wording for wording, own in copies.items()}
+    latest = {own[0]: max(own, key=lambda at: said[at].precedence) for own in copies.values()}
+    variants, near = Counter(wording.clockless for wording in copies), set(pairs)
+
+    def covers(one: int, other: int) -> bool:
+        kept, given_up = wordings[one], wordings[other]
+        if (max(one, other), min(one, other)) not in near or kept.speaker != given_up.speaker:
+            return False
+        if kept.clockless != given_up.clockless:
+            return _only_adds(said[one].text, kept.words, given_up.words)
+        count = variants[kept.clockless]
+        if count >= _MANY_COPIES and count * len(kept.words) >= _MANY_WORDS:
+            return True
+        ours, theirs = (_STAMP.sub("", said[at].text, count=1) for at in (one, other))
+        return ours == theirs and bool(_STAMP.match(said[one].text))
+
+    groups: dict[int, list[int]] = {}
+    for at in sorted(wordings, key=lambda at: said[latest[at]].precedence, reverse=True):
+        leader = next((leader for leader in groups if covers(leader, at)), at)
+        groups.setdefault(leader, []).append(at)
+    places: dict[int, int | None] = {}
+    for leader, members in groups.items():
+        if len(group := [at for each in members for at in copies[wordings[each]]]) > 1:
+            places |= dict.fromkeys(group)
+            places |= {latest[at]: at for at in (leader, min(members))}
     return places

@@ -51,9 +51,9 @@ def test_rewordings_take_two_places_at_most(own):
     rewordings = [
         "Please water the ferns on the balcony",
         "Water the ferns on the balcony, please",
-        "Please water the ferns out on the balcony",
         "Please do water the ferns on the balcony",
         "Please water all the ferns on the balcony",
+        "Please do water all the ferns out on the balcony",
     ]
     say(own, OTHERS + rewordings)
     found = texts(own.recall("watering the balcony ferns", k=5, learn=False))
@@ -68,6 +68,16 @@ def test_rewordings_take_two_places_at_most(own):
         ("The spare key to the village hall is with {} this month", ["Ann", "Ben", "Cat", "Dev"]),
         ("The roof of the village hall is {} insured against storms", ["", "not", "never"]),
         ("The nightly job on the cluster ended with {}", ["ERR_41", "ERR_42", "ERR_43"]),
+        ("The train to Leeds leaves at {}", [f"{hour:02}:15" for hour in range(6, 18)]),
+        ("{} train to Leeds from the main station", ["08:15", "09:40", "17:05"]),
+        ("the nightly backup of the orders database {}", ["succeeded", "failed", "started"]),
+        ("take {} tablets in the morning with food", ["two", "three", "four"]),
+        ("the spare key {} is in the drawer", ["for the shed", "for the loft", "for the van", ""]),
+        ("{} twenty pounds for lunch", ["Ann owes Ben", "Ben owes Ann"]),
+        ("the heating in the village hall is {} at night", ["on", "off", "up", "down"]),
+        ("take the tablets {} dinner with some water", ["before", "after", "during"]),
+        ("{} is bringing the tent for the trip", ["Will", "May", "He", "She"]),
+        ("The freezer in the cellar is at {} degrees", ["5", "-5"]),
     ],
 )
 def test_texts_that_differ_in_a_detail_are_no_repeats(own, pattern, details):
@@ -81,3 +91,17 @@ def test_the_same_words_from_two_people_are_no_repeats(own):
     own.add_many({"text": "I can drive on Saturday", "speaker": name} for name in ("Ann", "Ben"))
     hits = own.context("Who can drive on Saturday?", learn=False).hits
     assert {hit.memory.speaker for hit in hits} == {"Ann", "Ben"}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "count"),
+    [
+        ("[{:02}:30] Checked the greenhouse vents and all is well", 4),
+        ("Round of {:02}:30. Look at the greenhouse vents, and say if any of them needs work.", 20),
+    ],
+)
+def test_a_scheduled_message_is_a_repeat_whatever_its_clock(own, pattern, count):
+    say(own, lines := [pattern.format(hour) for hour in range(count)])
+    found = texts(own.context("greenhouse vents", learn=False).hits)
+    assert lines[-1] in found
+    assert len(found) <= 2
