@@ -30,7 +30,10 @@ _JUDGED_WHOLE_CHARS = 100
 _LEAST_SENTENCE_CHARS = 15
 _DECLARED = 200
 _MOST_SENTENCES = 20
-_READ_PASSAGES = 8  # Past these a text is a document, and not something that a person said.
+_SENTENCES_AT_EACH_END = 4
+_READ_PASSAGES = 8  # Past these a text is mostly pasted, and only what seems valued is picked out.
+_MOST_PICKED = 8
+_SKIMMED_PASSAGES = 24  # Past these it is a document, and not something that a person said.
 
 
 def split(memory: Content, vector: bytes | None = None) -> list[Passage]:
@@ -40,19 +43,34 @@ def split(memory: Content, vector: bytes | None = None) -> list[Passage]:
     """
     text = memory.text
     found = [Passage(start, end, vector) for start, end in spans(text)]
-    if vector or len(text) < _SPLIT_CHARS or len(found) > _READ_PASSAGES or memory.is_assistants():
+    is_document = len(found) > _SKIMMED_PASSAGES
+    if vector or len(text) < _SPLIT_CHARS or is_document or memory.is_assistants():
         return found
     own = [(a, b) for a, b in sentences(text) if b - a >= _LEAST_SENTENCE_CHARS]
     if len(own) == 1 and own[0][1] - own[0][0] > 0.7 * len(text):
         return found
-    if len(own) > _MOST_SENTENCES:
-        own = [*own[: _MOST_SENTENCES // 2], *own[-_MOST_SENTENCES // 2 :]]
+    if len(found) > _READ_PASSAGES:
+        own = _likeliest(text, own, _MOST_PICKED, VALUED // 2)  # Its vector may yet raise it.
+    elif len(own) > _MOST_SENTENCES:
+        ends = _SENTENCES_AT_EACH_END
+        middle = _likeliest(text, own[ends:-ends], _MOST_SENTENCES - 2 * ends, 0)
+        own = [*own[:ends], *middle, *own[-ends:]]
 
     def holder(start: int, end: int) -> int:
         overlaps = [min(end, each.end) - max(start, each.start) for each in found]
         return overlaps.index(max(overlaps)) + 1
 
     return found + [Passage(a, b, None, holder(a, b)) for a, b in own if b - a <= WHOLE_CHARS]
+
+
+def _likeliest(
+    text: str, places: Sequence[tuple[int, int]], most: int, least_verdict: int
+) -> list[tuple[int, int]]:
+    """The sentences that the evaluator values most by their words alone, in the text's order."""
+    said = [text[start:end] for start, end in places]
+    verdicts = (evaluator.chances(said) * 255).round() * [not script_of(each) for each in said]
+    best = (-verdicts).argsort(kind="stable")[:most].tolist()
+    return [places[at] for at in sorted(best) if verdicts[at] >= least_verdict]
 
 
 def embed(vectoriser: Vectoriser, texts: Sequence[str]) -> list[bytes]:
