@@ -20,6 +20,7 @@ SCRIPTS = {
             "ls -la && du",
         ),
         *("Take care", "Makes sense", "See ya"),
+        *("Die Hard", "fox den", "im Ben", "Dan Brown, Die Hard, MIT", "im gonna die in the den"),
         "We met José at the café in São Paulo",
         "Ella flew to Los Angeles with Ludwig van der Berg",
         "It has a certain je ne sais quoi that I can't put into words",
@@ -28,6 +29,7 @@ SCRIPTS = {
     ],
     Script.OTHER_LATIN: [
         *("Tengo dos perros en casa", "Mi hermana vive en Madrid", "Ich habe zwei Katzen"),
+        *("Die Kinder spielen mit den Hunden im Garten", "Die Katze liegt im Korb"),
         *("Ik woon in een klein huis", "Saya suka kopi", "Tôi thích uống cà phê sữa"),
     ],
     Script.CYRILLIC: ["Я купил новый iPhone вчера"],

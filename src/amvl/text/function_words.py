@@ -120,13 +120,15 @@ _BEYOND_LATIN = """
 """
 
 # Words of these lists that are also at home in English, in names or in code, and so prove little.
-_ALSO_ENGLISH = """
-ada ai al ali ant ben bin bio chi co come comment con dal dan del dem den die dig dir dos dove ei
-em era ere est et go ha han hast hat hay hi ho hon hun im io kim lei lo los ma man mana med meg men
-met mi min mine mit mitt mu non op os para per plus pour pro sam sans sen sig sin ska son soy ta ten
-till um van var vi war ya yo ale care cum della elle ella mia mina mir cad pas ole mon bat
-dia nos ser las see mano sense bet biz zen til
-aux ami dell din eta imam kai kiel mig nas nell par seo vain wat
+_OFTEN_ENGLISH = """
+ada ai al ale ali ami ant aux bat ben bet bin bio biz cad care chi co come comment con cum dell
+della dia dig din dir dove em ere est et go ha han hat hay hi ho imam io kiel kim ma man mana mano
+men met mi mia min mina mine mitt mon mu nell non ole op os par para per plus pour pro sam sans see
+sense seo sin son soy ta ten till um vain van var vi war wat ya yo zen
+"""
+_SELDOM_ENGLISH = """
+dal dan del dem den die dos ei ella elle era eta hast hon hun im kai las lei lo los med meg mig mir
+mit nas nos pas sen ser sig ska til
 """
 
 LATIN_LANGUAGES = tuple(_LATIN)
@@ -139,7 +141,8 @@ FUNCTION_WORDS = {
 }
 STOP_WORDS_BEYOND_LATIN = frozenset(_BEYOND_LATIN.split())
 """Their script is enough to know them by."""
-ALSO_ENGLISH = frozenset(_ALSO_ENGLISH.split())
+SELDOM_ENGLISH = frozenset(_SELDOM_ENGLISH.split())
+ALSO_ENGLISH = SELDOM_ENGLISH.union(_OFTEN_ENGLISH.split())
 FUNCTION_CHARACTERS = frozenset(
     "的了是在我你他她它们們吗嗎呢吧啊呀和也就都很这這那个個有不のはがをにでとも"
 )

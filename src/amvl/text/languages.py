@@ -12,7 +12,7 @@ from enum import IntEnum
 from functools import lru_cache
 
 from amvl.text.english import STOP_WORDS
-from amvl.text.function_words import ALSO_ENGLISH, FUNCTION_WORDS, LETTERS
+from amvl.text.function_words import ALSO_ENGLISH, FUNCTION_WORDS, LETTERS, SELDOM_ENGLISH
 
 
 class Script(IntEnum):
@@ -34,6 +34,7 @@ _SAMPLE = 400  # Characters or words, taken evenly from a longer text.
 _VOTE, _WEAK_VOTE = 10, 3  # One full vote is enough where nothing speaks against it.
 _ACCENT_VOTE = 4  # Two loan words, as in "crème brûlée", are not.
 _CODE_OR_CLITIC = re.compile(r"[={}]|\w\(|&&| -\w|\w['’](?:s|t|ll|re|ve)\b")
+_BEFORE_GERMAN_NOUN = re.compile(r"\b([Dd]ie|[Dd]e[mn]|[Ii]m|[Mm]it) [A-ZÄÖÜ][a-zäöü]")
 _PUNCTUATION = ".,;:!?¿¡\"'“”„«»…،؟।"
 _ELISION = re.compile(r"\b(qu|[cdjlmn]|[dn]ell|all)['’](?=[aeiouhyàâéèêîô])")
 _ACCENTED = re.compile("[ß-öø-ɏḀ-ỿ\u0300-\u036f]")
@@ -61,7 +62,8 @@ def _languages_by_word() -> dict[str, list[str]]:
 
 _LANGUAGES = _languages_by_word()
 _VOTES = {word: _vote(word) for word in _LANGUAGES}
-_TELLING = frozenset(word for word, vote in _VOTES.items() if vote > _WEAK_VOTE)
+_TELLING = frozenset(word for word, vote in _VOTES.items() if vote > _WEAK_VOTE) | SELDOM_ENGLISH
+"""Worth counting the votes for. Several weak ones together may be enough."""
 _HINTS = _TELLING | {word.capitalize() for word in _TELLING}
 
 
@@ -99,6 +101,10 @@ def languages_of(text: str) -> list[str]:
     if text.isascii() and _TELLING.isdisjoint(words):
         return []
     votes = _votes(words)
+    # German nouns have capitals, so `_words` took them for names.
+    votes["german"] += _WEAK_VOTE * len(
+        words & {*map(str.lower, _BEFORE_GERMAN_NOUN.findall(text))}
+    )
     ranked = sorted(votes, key=votes.__getitem__, reverse=True)
     most = votes[ranked[0]]
     against = len((words & STOP_WORDS) - FUNCTION_WORDS[ranked[0]]) + len(

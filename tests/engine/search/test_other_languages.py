@@ -69,3 +69,8 @@ def test_sharing_a_language_is_not_enough_for_a_context(notes, query):
 )
 def test_a_context_has_only_the_memory_that_was_asked_for(notes, query, language):
     assert texts(notes.context(query, learn=False).hits) == [NOTES[language][2]]
+
+
+def test_a_sentence_whose_function_words_are_all_english_too_is_found(notes):
+    hits = notes.context("Wo ist das Kind mit dem Hund?", learn=False).hits
+    assert texts(hits) == [NOTES["de"][0]]
