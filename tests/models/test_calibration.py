@@ -78,6 +78,7 @@ def test_searches_go_on_if_measuring_fails(narrow, open_store):
     embedder.refuses_samples = True
     for _ in range(3):
         assert store.scope("alice").recall("heron nests")[0].passage == WANTED
+    assert_tells_related_from_unrelated(store)
     assert embedder.measurings == 1  # Not once for each search.
     assert_tells_related_from_unrelated(open_store(embedder=(later := Narrow())))
     assert later.measurings == 1
@@ -108,3 +109,24 @@ def test_searches_go_on_in_a_read_only_store(narrow, open_store):
     finally:
         apsw.connection_hooks.remove(forbid_writes)
     assert embedder.measurings == 1
+
+
+def context_by_vector(open_store, notes, query):
+    """The query's words are withheld, so that only cosines admit."""
+    embed = (embedder := Narrow()).embed
+    scope = open_store(embedder=embedder, background=False).scope(query)
+    scope.add_many({"text": note, "vector": embed([note])[0]} for note in notes)
+    hits = scope.context("", vector=embed([query])[0], learn=False).hits
+    assert embedder.measurings == 0
+    return [hit.memory.text for hit in hits]
+
+
+@pytest.mark.parametrize("count", [5, 41])
+def test_the_callers_own_vectors_are_judged_by_their_mean(open_store, count):
+    assert context_by_vector(open_store, NOTES[:count], "volcano eruption forecast") == []
+    assert context_by_vector(open_store, NOTES[:count], "heron nests beside quarry") == [WANTED]
+
+
+@pytest.mark.parametrize("note", [WANTED, f"{WANTED} " * 200], ids=["short", "long"])
+def test_a_lone_memory_is_not_taken_for_the_background(open_store, note):
+    assert context_by_vector(open_store, [note], "heron nests beside quarry") == [note]

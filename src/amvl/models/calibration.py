@@ -23,6 +23,8 @@ CENTRING = 0.7
 _USUAL_SPREAD = 0.075  # Of unrelated texts' centred cosines, with the default embedder.
 _CONTEXT_QUANTILE = 0.98
 _REWARD_MARGIN = 0.75  # Above the floor for a context, in units of that floor's own margin.
+_LEAST_SHRINKAGE = 0.3  # From five vectors on.
+_ALL_THE_SAME = 0.97  # A mean cosine. A caller's one vector serves every passage of a document.
 
 Embed = Callable[[Sequence[str]], Floats]
 
@@ -62,11 +64,18 @@ class Calibration:
         return cls(typical, (context, reward), scale, tuple(unreadable))
 
 
-def guessed(query: Floats | None, mean: Floats) -> Calibration:
-    """From a scope's mean vector, where the caller gives every vector and no embedder has run."""
+def guessed(query: Floats | None, mean: Floats, shrinkage: float) -> Calibration:
+    """From a scope's mean vector, where the caller gives every vector or measuring has failed.
+
+    `mean` is the true mean times `shrinkage`. A query's cosine with the true one is that of an
+    unrelated text, unless the vectors are few or all the same: then they may all be related.
+    """
     typical = 0.0 if query is None else max(0.0, float(query.dot(mean)))
+    square = float(mean.dot(mean))
+    if shrinkage >= _LEAST_SHRINKAGE and square < _ALL_THE_SAME * shrinkage**2:
+        typical /= shrinkage
     floors = (typical + 0.2 * (1 - typical), typical + 0.4 * (1 - typical))
-    return Calibration(typical, floors, 1 / math.sqrt(max(0.05, 1 - float(mean.dot(mean)))))
+    return Calibration(typical, floors, 1 / math.sqrt(max(0.05, 1 - square)))
 
 
 def measure(embed: Embed, embed_queries: Embed) -> Calibration:

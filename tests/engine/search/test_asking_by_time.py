@@ -123,6 +123,12 @@ def test_a_zone_that_is_none_is_refused(diary, zone):
             search("yesterday", timezone=zone)
 
 
+def test_a_memory_with_no_time_is_not_dated_by_anothers_offset(own):
+    own.add("Landed in Auckland", at=datetime.fromisoformat("2024-01-01T10:00+13:00"))
+    own.add("Bought a canoe")
+    assert "[2025-06-18] Bought" in own.context("canoe", learn=False).text
+
+
 def test_offsets_survive_an_update_an_export_and_an_import(open_store, tmp_path):
     first = open_store(target=str(tmp_path / "first.db"))
     scope, given = first.scope("alice"), ["+10:00", "-03:30", "+05:45", "+00:00"]

@@ -36,13 +36,13 @@ def context(
         k = min(cap, max_tokens // _LEAST_LINE_TOKENS + 1)
         request = checked(engine, config, scopes, query, k, options)
         request.for_prompt = True
-        matches, pins, work, usual_zone = pipeline.search(engine, request)
+        matches, pins, work = pipeline.search(engine, request)
         matches, pinned = packing.condensed(matches), set(map(_name, pins))
         hits = [*pins, *(match.hit for match in matches if _name(match.hit) not in pinned)]
 
         def day_of(memory: Memory) -> date:
-            own = usual_zone if memory.utc_offset is None else times.zone_of(memory.utc_offset)
-            return times.local(times.to_micros(memory.at), request.zone or own).date()
+            zone = request.zone or times.zone_of(memory.utc_offset)
+            return times.local(times.to_micros(memory.at), zone).date()
 
         # The default cap is on what the search adds. A cap that the caller gives is on everything.
         text, kept = packing.pack(

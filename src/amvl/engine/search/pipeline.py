@@ -13,7 +13,6 @@ scope, so none grows with it, or with work that maintenance has yet to do:
 
 import warnings
 from collections.abc import Iterator, Sequence
-from datetime import tzinfo
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +34,7 @@ from amvl.errors import EmbeddingError, EmbeddingWarning
 from amvl.index import keywords
 from amvl.index.reader import Reader
 from amvl.index.term_lists import TermList
-from amvl.index.vectors.nodes import mean_vector
+from amvl.index.vectors.nodes import mean_vector, shrinkage
 from amvl.models.calibration import Calibration, guessed
 from amvl.ranking.focus import focus
 from amvl.ranking.query import Query
@@ -50,7 +49,6 @@ class Results(NamedTuple):
     matches: list[Match]
     pins: list[Hit]
     work: Work
-    usual_zone: tzinfo
 
 
 def recall(
@@ -60,7 +58,7 @@ def recall(
         request = checked(engine, config, scopes, query, k, options)
         if request.vector is None:
             validation.text("query", request.text)
-        matches, _, work, _ = search(engine, request)
+        matches, _, work = search(engine, request)
         reward(engine, request, matches, config.policy.access_reward)
         return Recall([match.hit for match in matches], work)
 
@@ -89,7 +87,7 @@ def search(engine: Engine, request: Request) -> Results:
         taken = sum(work.stage_ms.values()) - work.stage_ms["embed"]  # No budget can shorten that.
         engine.governor.observe(request.policy, budget.queued_ms.get() + taken, ended)
     pins.sort(key=lambda pin: request.scopes.index(pin.memory.scope))
-    return Results(matches, pins, work, periods.usual_zone(readers))
+    return Results(matches, pins, work)
 
 
 def _analyse(request: Request, work: Work) -> Query:
@@ -129,7 +127,9 @@ def _scorer(
         keywords.frequencies([each for own in lists.values() for each in own]),
         sum(reader.scope.entries + reader.scope.past * with_past for reader in readers),
     )
-    calibration = calibration or guessed(query.vector, mean)
+    calibration = calibration or guessed(
+        query.vector, mean, shrinkage(reader.vector_sum() for reader in readers)
+    )
     return Scorer(
         query, asked, statistics, calibration, counts_value=request.policy.evaluate
     ), lists

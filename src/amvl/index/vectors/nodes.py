@@ -20,6 +20,7 @@ from amvl.storage.schema import SLOT_MASK, first_slot
 VECTOR_SUM = 0
 """Holds the count and sum of the live vectors, in whole numbers so that a delete undoes an add."""
 _SUM_UNIT = 1 << 15
+_PRIOR = 10  # Zero vectors that a mean is taken to include.
 
 _HEADER = struct.Struct("<II")
 _BRANCH = np.dtype([("scale", "<f4"), ("vector", "i1", (BITS,))])
@@ -80,7 +81,13 @@ def vector_sum(vectors: Floats) -> Ids:
 def mean_vector(bodies: Iterable[bytes], dim: int) -> Floats:
     """The mean of scopes' live vectors, shrunk so that a handful do not count as the background."""
     numbers = sum((np.frombuffer(body, "<i8") for body in bodies), np.zeros(1 + dim, np.int64))
-    return np.asarray(numbers[1:] / (_SUM_UNIT * (int(numbers[0]) + 10)), np.float32)
+    return np.asarray(numbers[1:] / (_SUM_UNIT * (int(numbers[0]) + _PRIOR)), np.float32)
+
+
+def shrinkage(bodies: Iterable[bytes]) -> float:
+    """The share of the true mean that `mean_vector` gives."""
+    count = sum(int.from_bytes(body[:8], "little") for body in bodies)
+    return count / (count + _PRIOR)
 
 
 def read(tx: Transaction, scope: int, ids: Iterable[int]) -> dict[int, bytes]:
