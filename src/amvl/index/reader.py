@@ -55,10 +55,10 @@ class Reader:
     def entries(self, ids: list[int]) -> Batch:
         return self.loaded_entries(sorted(self.load_entries(set(ids))))
 
-    def passages_of(self, ids: list[int]) -> list[int]:
+    def passages_of(self, ids: Iterable[int]) -> list[int]:
         """These loaded entries, with each sentence replaced by its passage."""
-        items = self._cache.entries.items
-        return [id if items[id][1] else entries.passage_holding(items[id]) for id in ids]
+        items, holding = self._cache.entries.items, entries.passage_holding
+        return [id if (packed := items[id])[1] else holding(packed) for id in ids]
 
     def neighbours(self, ids: Iterable[int], turns: int) -> list[int]:
         """The entries linked to the first `turns` of these loaded entries that have any."""

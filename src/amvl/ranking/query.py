@@ -19,6 +19,7 @@ _MOST_BACKGROUND_WEIGHT = 0.9
 _QUOTED = re.compile(
     r"""["“«`「]([^"“”«»`「」\n]{1,80})["”»`」]|(?<!\w)['‘]([^'‘’\n]{1,80})['’](?!\w)"""
 )
+_OPENING_QUOTE = re.compile(r"""["“«`「'‘]""")  # Far quicker to look for.
 _IDENTIFIER = re.compile(r"\d|\w[_./@:]\w|\w[A-Z]|\w(?:\+\+|#)|^--\w")
 _PUNCTUATION = "\"'“”‘’()[]¿¡.,;:!?"
 
@@ -27,7 +28,7 @@ _PUNCTUATION = "\"'“”‘’()[]¿¡.,;:!?"
 class Query:
     vector: Floats | None
     terms: dict[int, float]
-    """Each with its weight: 1 or more in the main text, and less if it is only in the background."""
+    """Each with its weight: 1 or more in the main text, and less if only in the background."""
     text: str = ""
     alternatives: dict[int, int] = field(default_factory=dict)
     """Stems in other languages, each with the term that it may stand in for."""
@@ -89,7 +90,7 @@ def _background_weights(background: str, weight: float, own: list[int]) -> dict[
 
 
 def _names(text: str) -> set[int]:
-    found = ["".join(quoted) for quoted in _QUOTED.findall(text)]
+    found = list(map("".join, _QUOTED.findall(text))) if _OPENING_QUOTE.search(text) else []
     if text.isupper():
         text = text.lower()
     previous = "."
@@ -97,7 +98,12 @@ def _names(text: str) -> set[int]:
         if not (chunk.isalpha() and chunk.islower()):
             word = chunk.strip(_PUNCTUATION)
             is_proper = word[:1].isupper() and (previous[-1] not in ".!?:" or word.endswith("'s"))
-            if (is_proper and word.lower() not in TIME_WORDS) or _IDENTIFIER.search(word):
+            if (is_proper and word.lower() not in TIME_WORDS) or _is_identifier(word):
                 found.append(chunk)
         previous = chunk
     return set(terms.terms(" ".join(found))) if found else set()
+
+
+def _is_identifier(word: str) -> bool:
+    is_plain = word.isalpha() and word[1:].islower()
+    return not is_plain and _IDENTIFIER.search(word) is not None

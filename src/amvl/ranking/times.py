@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from amvl._util.arrays import Array, Floats
+from amvl._util.arrays import Array, Floats, run_starts
 from amvl._util.times import DAY, MINUTE
 from amvl.text.time import Period
 
@@ -12,6 +12,9 @@ _AFTERMATH = 7 * DAY  # People tell of things after they happen.
 _AFTER, _TOLD, _LESS_LIKELY = 0.6, 0.9, 0.8
 _QUARTER, _NO_OFFSET = 15 * MINUTE, 128
 _WIDE = 10 * DAY
+# In microseconds, for each value of an entry's `offset` and `mentions_time`.
+_OFFSETS = (np.arange(256) - _NO_OFFSET) * _QUARTER
+_LENGTHS = np.maximum(np.arange(256) - 1, 0) * DAY
 
 
 def pack_offset(minutes: int | None) -> int:
@@ -35,16 +38,24 @@ class Asked(NamedTuple):
 
     def fit(self, records: Array) -> Floats:
         """1 for what was said then. Less for what tells of then, or was said just after."""
-        own = records["offset"].astype(np.int64)
-        shift = np.where(own > 0, (own - _NO_OFFSET) * _QUARTER - self.offset, 0)
-        at = records["at"] + shift if self.by_own_clock else records["at"]
-        starts, ends = np.array(self.period.spans).T[:, :, None]
-        fit = np.where(at < ends, 1, _AFTER * (at < ends + _AFTERMATH)) * (at >= starts)
-        days = np.maximum(records["mentions_time"].astype(np.int64) - 1, 0)
-        first = ((at + self.offset) // DAY + records["told_from"]) * DAY - self.offset
-        overlap = np.minimum(first + days * DAY, ends) - np.maximum(first, starts)
-        told = _TOLD * np.sqrt(np.maximum(overlap, 0) / (np.maximum(days, 1) * DAY))
-        fit = np.maximum(fit, told)
+        at = records["at"].copy()
+        if self.by_own_clock and np.count_nonzero(own := records["offset"]):
+            at += np.where(own, _OFFSETS.take(own) - self.offset, 0)
+        spans = np.array(self.period.spans)
+        starts, ends = spans[:, :1], spans[:, 1:]
+        fit = np.zeros((len(spans), len(at)), np.float64)
+        fit[at < ends + _AFTERMATH] = _AFTER
+        fit[at < ends] = 1
+        fit[at < starts] = 0
+        length = _LENGTHS.take(records["mentions_time"])
+        if np.count_nonzero(length):
+            first = ((at + self.offset) // DAY + records["told_from"]) * DAY - self.offset
+            overlap = np.minimum(first + length, ends) - np.maximum(first, starts)
+            if np.count_nonzero(overlap > 0):
+                told = _TOLD * np.sqrt(np.maximum(overlap, 0) / np.maximum(length, DAY))
+                np.maximum(fit, told, out=fit)
+        if len(spans) == 1:
+            return np.asarray(fit[0], np.float32)
         fit[1:] *= _LESS_LIKELY
         return np.asarray(fit.max(axis=0), np.float32)
 
@@ -54,5 +65,6 @@ class Asked(NamedTuple):
 
 def lateness(at: Array) -> Floats:
     """From 0 to 1 by order in time, rising most among the latest."""
-    times = np.unique(at)
+    times = np.sort(at)
+    times = times.take(run_starts(times))
     return np.asarray((times.searchsorted(at) / max(1, len(times) - 1)) ** 3, np.float32)

@@ -1,7 +1,7 @@
 """The period that a query names, in the zone of whoever asks."""
 
 from collections.abc import Sequence
-from datetime import timedelta, tzinfo
+from datetime import UTC, timedelta, tzinfo
 from functools import cache
 
 from amvl._util import times
@@ -14,6 +14,7 @@ from amvl.text import terms, time
 
 _UNDER_WAY = 30 * times.MINUTE  # What was said since then is part of this conversation.
 _CONVERSATION = 180 * times.MINUTE
+_NO_OFFSET = timedelta()
 # A memory's "yesterday" is another day, so these are no keywords once they have named the period.
 _RELATIVE = """yesterday today tonight tomorrow ago last past next day week weekend month year night
     morning afternoon evening couple since one two three four five six seven eight nine ten"""
@@ -28,8 +29,10 @@ def _terms(words: str) -> frozenset[int]:
 
 def usual_zone(readers: Sequence[Reader]) -> tzinfo:
     """That of the first scope whose memories were given times."""
-    offsets = (each.scope.utc_offset for each in readers)
-    return times.zone_of(next((offset for offset in offsets if offset is not None), None))
+    for reader in readers:
+        if reader.scope.utc_offset is not None:
+            return times.zone_of(reader.scope.utc_offset)
+    return UTC
 
 
 def asked(request: Request, query: Query, readers: Sequence[Reader]) -> Asked | None:
@@ -40,7 +43,7 @@ def asked(request: Request, query: Query, readers: Sequence[Reader]) -> Asked | 
         is_the_subject = len({*query.terms} - own) <= 1
         for term in own & _terms(_RELATIVE):
             query.terms.pop(term, None)
-        offset = (now.utcoffset() or timedelta()) // timedelta(microseconds=1)
+        offset = round((now.utcoffset() or _NO_OFFSET).total_seconds() * times.SECOND)
         return Asked(period, offset, request.zone is None, is_the_subject)
     if query.wants_latest and _terms(_ABOUT_A_CONVERSATION).issuperset(query.terms):
         for before in (request.now - _UNDER_WAY, request.now + 1):

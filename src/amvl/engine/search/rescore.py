@@ -1,6 +1,6 @@
 """The candidates of one request: rescored together, then turned into hits, best first."""
 
-from itertools import islice
+from itertools import chain, filterfalse, islice
 
 import numpy as np
 
@@ -60,26 +60,28 @@ class Rescorer:
         """Take in candidates, the passages of those that are sentences, and the turns around each
         source's best. False if none was new."""
         before = len(self._ids)
-        self._admit([entry for source in sources for entry in source])
+        self._admit([*chain(*sources)])
         if not is_everything:
-            loaded = ([*filter(self._ids.__contains__, source)] for source in sources)
-            sources = [self._reader.passages_of(source) for source in loaded]
-            self._admit([entry for source in sources for entry in source])
+            self._expand(sources)
+        return len(self._ids) > before
+
+    def _expand(self, sources: list[list[int]]) -> None:
+        reader, is_loaded = self._reader, self._ids.__contains__
+        sources = [reader.passages_of(filter(is_loaded, source)) for source in sources]
+        self._admit([*chain(*sources)])
         around: list[int] = []
-        for index, source in enumerate(() if is_everything else sources):
+        for index, source in enumerate(sources):
             if turns := int(len(source) * (_EXPANDED_OTHERS if index else _EXPANDED_FIRST)):
-                around += self._reader.neighbours(filter(self._ids.__contains__, source), turns)
+                around += reader.neighbours(filter(is_loaded, source), turns)
         if self._request.policy.reach != "all":
-            around = list(filter(self._reader.hot().__contains__, around))
+            around = list(filter(reader.hot().__contains__, around))
         if around and self._allowed.clause is not None:
             ids = np.array(around)
             around = ids[self._allowed.mask(ids)].tolist()
-        if around:
-            self._admit(around)
-        return len(self._ids) > before
+        self._admit(around)
 
     def _admit(self, ids: list[int]) -> None:
-        if not (new := set(ids) - self._ids):
+        if not (new := set(filterfalse(self._ids.__contains__, ids))):
             return
         work = self._reader.work
         if len(new) > (room := max(0, self._entry_room - work.rows)):
@@ -136,8 +138,8 @@ class Rescorer:
         dates = scores.signals[DATE_SIGNAL].take(positions).tolist()
         said = [
             repeats.Said(row.text[start:end], row.speaker, (date, row.at, row.seq))
-            for row, (start, end), date in zip(
-                rows, records[["start", "end"]].tolist(), dates, strict=False
+            for row, start, end, date in zip(
+                rows, records["start"].tolist(), records["end"].tolist(), dates, strict=False
             )
         ]
         return repeats.placed(said, pairs)

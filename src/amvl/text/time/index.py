@@ -55,6 +55,7 @@ def search_terms(spans: Sequence[tuple[int, int]]) -> set[int]:
     return {*list(dict.fromkeys(terms))[:_MOST_TERMS], *edges[:2]}
 
 
+@lru_cache(maxsize=4096)
 def _month(day: int) -> int:
     when = date.fromordinal(min(max(day + _EPOCH, 1), _LAST_DAY))
     return when.year * 12 + when.month - 1

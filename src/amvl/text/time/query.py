@@ -12,9 +12,12 @@ from amvl.text.time.mentions import Mention, Tense, by_rank, mentions
 from amvl.text.time.spans import OFF_CALENDAR
 
 _ASKS_WHEN = r"^\W*when\b|\bhow long\b|\b(?:what|which) (?:year|month|date|day|time)\b"
+_WHEN_CUES = "when|how long|wh(?:at|ich) [ymdt]"  # Cues are far quicker to look for.
+_LATEST_CUES = "last|est|recent|previous| off"
 _WANTS_LATEST = (
     r"\b(?:most recent(?:ly)?|(?<!at the )latest|newest|(?:leave|left) off"
-    r"|(?:last|previous(?! \w+ (?:about|on)\b)) (?:time|conversation|chat|session|discussion|talk|thing|message)"
+    r"|(?:last|previous(?! \w+ (?:about|on)\b))"
+    r" (?:time|conversation|chat|session|discussion|talk|thing|message)"
     r"|(?:i|we|you|he|she|they) last|(?:did|was) \w+ last(?= \w)(?! (?:name|night|week|month|year"
     r"|weekend|\w+day|spring|summer|autumn|fall|winter)\b))\b"
 )
@@ -64,14 +67,12 @@ def _is_ahead(mention: Mention, now: datetime) -> bool:
 
 
 def asks_when(query: str) -> bool:
-    return _holds(_ASKS_WHEN, query)
+    return _holds(_WHEN_CUES, query) and _holds(_ASKS_WHEN, query)
 
 
 def wants_latest(query: str) -> bool:
     """Whether the newest of the matching memories is the one asked for."""
-    lowered = query.lower()
-    has_cue = any(cue in lowered for cue in ("last", "est", "recent", "previous", " off"))
-    return has_cue and _holds(_WANTS_LATEST, query)
+    return _holds(_LATEST_CUES, query) and _holds(_WANTS_LATEST, query)
 
 
 def _holds(pattern: str, query: str) -> bool:
