@@ -56,6 +56,18 @@ def test_the_floors_lie_above_the_cosine_of_unrelated_texts():
     assert calibration.Calibration.from_json(measured.to_json()) == measured
 
 
+def test_one_unrelated_pair_in_twenty_passes_the_floor_for_a_context():
+    rng = np.random.default_rng(0)
+
+    def embed(texts):
+        return amvl.embedding.unit_rows(rng.normal(2, 1, (len(texts), 256)).astype(np.float32))
+
+    context, reward = calibration.measure(embed, embed).floors
+    cosines = embed(range(300)) @ embed(range(300)).T
+    assert (cosines >= context).mean() == pytest.approx(0.05, abs=0.02)
+    assert (cosines >= reward).mean() < 0.005
+
+
 def test_it_is_measured_once_for_a_store(narrow, open_store):
     store, embedder = narrow
     assert_tells_related_from_unrelated(store)

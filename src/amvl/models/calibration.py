@@ -21,8 +21,8 @@ from amvl.text.languages import Script
 CENTRING = 0.7
 """The share of a scope's mean vector that is taken from a query."""
 _USUAL_SPREAD = 0.075  # Of unrelated texts' centred cosines, with the default embedder.
-_CONTEXT_QUANTILE = 0.98
-_REWARD_MARGIN = 0.75  # Above the floor for a context, in units of that floor's own margin.
+_CONTEXT_QUANTILE, _HIGH_QUANTILE = 0.95, 0.98  # Of unrelated texts' cosines.
+_REWARD_MARGIN = 0.75  # Above the high quantile, in units of its distance from the median.
 _LEAST_SHRINKAGE = 0.3  # From five vectors on.
 _ALL_THE_SAME = 0.97  # A mean cosine. A caller's one vector serves every passage of a document.
 
@@ -74,7 +74,7 @@ def guessed(query: Floats | None, mean: Floats, shrinkage: float) -> Calibration
     square = float(mean.dot(mean))
     if shrinkage >= _LEAST_SHRINKAGE and square < _ALL_THE_SAME * shrinkage**2:
         typical /= shrinkage
-    floors = (typical + 0.2 * (1 - typical), typical + 0.4 * (1 - typical))
+    floors = (typical + 0.15 * (1 - typical), typical + 0.4 * (1 - typical))
     return Calibration(typical, floors, 1 / math.sqrt(max(0.05, 1 - square)))
 
 
@@ -90,7 +90,7 @@ def measure(embed: Embed, embed_queries: Embed) -> Calibration:
         return cosines[~np.eye(len(cosines), dtype=np.bool_)]
 
     cosines = unrelated(queries[:count] @ texts[:count].T)
-    typical, context = np.quantile(cosines, [0.5, _CONTEXT_QUANTILE]).tolist()
+    typical, context, high = np.quantile(cosines, [0.5, _CONTEXT_QUANTILE, _HIGH_QUANTILE]).tolist()
     mean = texts[:count].mean(axis=0)
     centred = queries[:count] - CENTRING * mean
     centred /= np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-9)
@@ -102,9 +102,9 @@ def measure(embed: Embed, embed_queries: Embed) -> Calibration:
         alike.setdefault(Script[language["script"]], []).extend(among.tolist())
     return Calibration(
         typical,
-        (context, context + _REWARD_MARGIN * (context - typical)),
+        (context, high + _REWARD_MARGIN * (high - typical)),
         min(8.0, _USUAL_SPREAD / max(spread, 1e-9)),
-        tuple(int(script) for script, own in alike.items() if np.median(own) > context),
+        tuple(int(script) for script, own in alike.items() if np.median(own) > high),
     )
 
 
