@@ -30,6 +30,7 @@ SCRIPTS = {
     Script.OTHER_LATIN: [
         *("Tengo dos perros en casa", "Mi hermana vive en Madrid", "Ich habe zwei Katzen"),
         *("Die Kinder spielen mit den Hunden im Garten", "Die Katze liegt im Korb"),
+        *("¿Cuántos planetas hay?", "¡Buenas noches!"),
         *("Ik woon in een klein huis", "Saya suka kopi", "Tôi thích uống cà phê sữa"),
     ],
     Script.CYRILLIC: ["Я купил новый iPhone вчера"],

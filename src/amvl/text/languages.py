@@ -38,6 +38,7 @@ _BEFORE_GERMAN_NOUN = re.compile(r"\b([Dd]ie|[Dd]e[mn]|[Ii]m|[Mm]it) [A-ZÄÖÜ]
 _PUNCTUATION = ".,;:!?¿¡\"'“”„«»…،؟।"
 _ELISION = re.compile(r"\b(qu|[cdjlmn]|[dn]ell|all)['’](?=[aeiouhyàâéèêîô])")
 _ACCENTED = re.compile("[ß-öø-ɏḀ-ỿ\u0300-\u036f]")
+_FOREIGN_SIGN = re.compile(f"[¿¡]|{_ACCENTED.pattern}")
 _BEYOND_LATIN = re.compile(
     "[\u0370-\u1dff\u1f00-\u1fff\u3040-\ud7ff\uff66-\uffdc\U00020000-\U0003ffff]"
 )
@@ -69,7 +70,7 @@ _HINTS = _TELLING | {word.capitalize() for word in _TELLING}
 
 def may_be_foreign(text: str, chunks: list[str]) -> bool:
     """A quick test that nearly all English fails. `chunks` is `text.split()`."""
-    return not _HINTS.isdisjoint(chunks) or not (text.isascii() or not _ACCENTED.search(text))
+    return not _HINTS.isdisjoint(chunks) or not (text.isascii() or not _FOREIGN_SIGN.search(text))
 
 
 def _words(text: str) -> set[str]:
@@ -101,6 +102,7 @@ def languages_of(text: str) -> list[str]:
     if text.isascii() and _TELLING.isdisjoint(words):
         return []
     votes = _votes(words)
+    votes["spanish"] += _VOTE * ("¿" in text or "¡" in text)
     # German nouns have capitals, so `_words` took them for names.
     votes["german"] += _WEAK_VOTE * len(
         words & {*map(str.lower, _BEFORE_GERMAN_NOUN.findall(text))}
