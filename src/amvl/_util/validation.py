@@ -118,7 +118,7 @@ def moment(what: str, value: object) -> int | None:
 def zone(what: str, value: object) -> tzinfo | None:
     if value is None or isinstance(value, tzinfo):
         return value
-    if (given := string(what, value, limits.NAME_CHARS)) in ("UTC", "Z"):
+    if (given := string(what, value, limits.NAME_CHARS)).upper() in ("UTC", "GMT", "Z"):
         return UTC
     from zoneinfo import ZoneInfo
 
@@ -127,6 +127,16 @@ def zone(what: str, value: object) -> tzinfo | None:
             return datetime.strptime(given, "%z").tzinfo
         return ZoneInfo(given)
     raise InvalidInput(f"{what} must be a zone such as Europe/Oslo or +10:00, not {given!r}")
+
+
+def message(value: object) -> Mapping[str, Any]:
+    """One of a chat's messages, in OpenAI's form. One that only calls a tool has no content."""
+    if not isinstance(value, Mapping):
+        raise wrong_type("a message", 'a mapping with "role" and "content"', value)
+    name("role", value.get("role"))
+    if not isinstance(content := value.get("content"), str | list | tuple | None):
+        raise wrong_type("content", "text or a list of parts", content)
+    return value
 
 
 def json_value(what: str, value: object, depth: int = 1) -> Any:

@@ -96,7 +96,8 @@ def test_a_memory_is_of_the_day_on_which_its_own_clock_stood(own):
     assert (swim.at, swim.at.utcoffset(), swim.utc_offset) == (SYDNEY_MORNING, timedelta(), 600)
     assert own.recall("What did I do on 10 June?", learn=False)[0].memory.id == swim.id
     assert "[2025-06-10] Swam" in own.context("Bondi", learn=False).text
-    assert "[2025-06-09] Swam" in own.context("Bondi", timezone="UTC", learn=False).text
+    for zone in ("UTC", "utc"):
+        assert "[2025-06-09] Swam" in own.context("Bondi", timezone=zone, learn=False).text
 
 
 @pytest.mark.parametrize(

@@ -155,6 +155,28 @@ def test_a_follow_up_is_read_with_its_history(chats, topic, needed):
     assert needed in chats.context("And is it dear?", history=history, learn=False).text
 
 
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        ({}, "role"),
+        ({"role": 5, "content": "hi"}, "role"),
+        ({"role": "user", "content": 5}, "content"),
+    ],
+)
+def test_a_malformed_message_in_history_is_named(chats, message, cause):
+    with pytest.raises(amvl.InvalidInput, match=rf"history\[2\]: {cause} must be"):
+        chats.recall("How much is it?", history=[*exchange("Hello", "Hi"), message])
+
+
+def test_history_may_have_parts_and_tool_calls(chats):
+    history = [
+        {"role": "user", "content": [{"type": "text", "text": "I want the ferry to Mull"}]},
+        {"role": "assistant", "content": None, "tool_calls": []},
+        {"role": "tool", "content": "ok"},
+    ]
+    assert "ferry" in best(chats, "How much does it cost?", history=history).passage
+
+
 def test_a_complete_question_is_not_led_astray_by_history(chats):
     history = exchange("I'm thinking of taking the ferry to Mull", "It is a fine crossing.")
     assert "2291" in best(chats, "What is the code for my bicycle shed?", history=history).passage

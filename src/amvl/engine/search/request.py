@@ -112,9 +112,11 @@ def _turns(history: object) -> list[tuple[str, str]]:
     if not isinstance(history, list | tuple):
         raise validation.wrong_type("history", "a list of messages", history)
     turns: list[tuple[str, str]] = []
-    for message in reversed(history[-_HISTORY_MESSAGES:]):
-        if not isinstance(message, Mapping):
-            raise validation.wrong_type("a message", 'a mapping with "role" and "content"', message)
+    for at in reversed(range(len(history))[-_HISTORY_MESSAGES:]):
+        try:
+            message = validation.message(history[at])
+        except InvalidInput as error:
+            raise InvalidInput(f"history[{at}]: {error}") from None
         if len(turns) < _HISTORY_TURNS and (turn := capture.turn(message)):
             turns.append((turn.role, turn.text))
     return turns[::-1]

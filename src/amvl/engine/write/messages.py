@@ -19,12 +19,8 @@ def drafts_of(messages: object, conversation: object, at: object) -> list[Draft]
     shared = {"conversation": named or f"chat-{os.urandom(8).hex()}", "at": at}
     validation.moment("at", at)
 
-    def draft_of(message: object) -> Draft | None:
-        if not isinstance(message, Mapping):
-            raise validation.wrong_type("a message", 'a mapping with "role" and "content"', message)
-        validation.name("role", message.get("role"))
-        if not isinstance(content := message.get("content"), str | list | tuple | None):
-            raise validation.wrong_type("content", "text or a list of parts", content)
+    def draft_of(given: object) -> Draft | None:
+        message = validation.message(given)
         if (turn := capture.turn(message)) is None:
             return None
         validation.metadata("metadata", metadata := message.get("metadata"))
