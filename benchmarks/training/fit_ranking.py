@@ -28,23 +28,30 @@ from amvl.ranking.score import CONDITIONS, SIGNALS
 FITTED = {
     "best_sentence": ["always", "names_speaker"],
     "passage": ["always"],
+    "standalone": ["always"],
     "valued": ["always", "request"],
-    "keywords": ["brief", "brief_request", "names_speaker", "unreadable"],
-    "rare_keywords": ["brief"],
+    "keywords": ["brief", "names_speaker", "unreadable"],
     "nearby_meaning": ["always"],
-    "nearby_keywords": ["brief", "names_speaker"],
+    "nearby_keywords": ["names_speaker"],
+    "reply_meaning": ["always"],
+    "reply_keywords": ["brief"],
     "opens": ["always"],
     "named_speaker": ["always"],
-    "by_assistant": ["always", "asks_assistant"],
+    "by_assistant": ["asks_assistant"],
+    "long_reply": ["always", "asks_assistant"],
     "date": ["always"],
     "mentions_time": ["always"],
-    "standalone": ["always"],
     "length": ["always"],
-    "only_asks": ["always"],
-    "stray_keywords": ["brief"],
+    "only_asks": ["always", "request"],
 }
 # No set has enough such queries to fit these, so they are set by the tests' cases.
-FIXED = {("date", "about_period"): 0.6, ("late", "always"): 0.15, ("names", "brief_request"): 0.15}
+FIXED = {
+    ("date", "about_period"): 0.6,
+    ("late", "always"): 0.15,
+    ("names", "always"): 0.08,
+    ("names", "names_speaker"): -0.08,
+    ("rare_keywords", "brief"): 0.15,
+}
 COSINE_WEIGHT = 1.3
 """The unit of the score: the two cosines' weights add up to this."""
 # A set's weight in the fit, and the kind that it is left out with. Others count 1, and stand alone.
@@ -53,10 +60,12 @@ SETS = {
     "locomo among filler": (0.6, "friends"),
     "longmemeval-pooled": (1.5, "longmemeval"),
     "longmemeval-s": (0.5, "longmemeval"),
-    "assistant, not asked for": (0.15, "longmemeval"),
+    "assistant, not asked for": (0.05, "longmemeval"),
     "preferences-stated": (0.7, "preferences"),
     "preferences-implied": (1.0, "preferences"),
     "madial-zh": (0.3, "madial"),
+    "coding": (0.7, "coding"),
+    "notes": (0.7, "notes"),
     "paraphrases": (0.25, "statements"),
     "statements": (0.5, "statements"),
 }

@@ -25,33 +25,36 @@ from amvl.text.terms import LOW_BYTE, REFERENCE_LENGTH, WEIGHT_UNIT
 SIGNALS = {
     "best_sentence": "vector",
     "passage": "vector",
+    "standalone": "vector",
     "valued": "value",
     "keywords": "keyword",
     "rare_keywords": "keyword",
     "names": "keyword",
-    "stray_keywords": "keyword",
     "nearby_meaning": "conversation",
     "nearby_keywords": "conversation",
+    "reply_meaning": "conversation",
+    "reply_keywords": "conversation",
     "opens": "conversation",
     "named_speaker": "speaker",
     "by_assistant": "speaker",
+    "long_reply": "speaker",
     "date": "time",
     "mentions_time": "time",
     "late": "time",
-    "standalone": "prior",
     "length": "prior",
     "only_asks": "prior",
 }
 """Each with the part of the score that it adds to."""
 CONDITIONS = (
-    *("always", "brief", "request", "brief_request", "asks_assistant", "names_speaker"),
-    *("unreadable", "wide_period", "about_period"),
+    *("always", "brief", "request", "asks_assistant", "names_speaker", "unreadable"),
+    "about_period",
 )
 """Of the query. "Brief" runs from 1 down toward 0 as it has more words."""
 
 (
-    _BEST, _PASSAGE, _VALUED, _KEYWORDS, _RARE, _NAMES, _STRAY, _NEAR_MEANING, _NEAR_KEYWORDS,
-    _OPENS, _NAMED, _ASSISTANT, _DATE, _MENTIONS_TIME, _LATE, _STANDALONE, _LENGTH, _ONLY_ASKS,
+    _BEST, _PASSAGE, _STANDALONE, _VALUED, _KEYWORDS, _RARE, _NAMES, _NEAR_MEANING, _NEAR_KEYWORDS,
+    _REPLY_MEANING, _REPLY_KEYWORDS, _OPENS, _NAMED, _ASSISTANT, _LONG_REPLY, _DATE, _MENTIONS_TIME,
+    _LATE, _LENGTH, _ONLY_ASKS,
 ) = range(len(SIGNALS))  # fmt: skip
 DATE_SIGNAL = _DATE
 _PARTS = np.array([[of == p for of in SIGNALS.values()] for p in ScoreParts.__slots__], np.float32)
@@ -60,6 +63,8 @@ _NEIGHBOUR = 0.7
 _SHARE_OF_PREVIOUS = np.array([_NEIGHBOUR, 1, 1], np.float32)  # An answer has all its question's.
 _WHOLE_IDF = 3.0  # However long the query, this much of it counts as all.
 _BRIEF_IDF = 2.0
+_LONG_REPLY_CHARS = 600  # A short reply holds a decision or a finding, and a long one advice.
+_LENGTH_UNIT = 0.15
 _UNREAD = 0.2  # What is left of a cosine where the embedder cannot read the text.
 _LOOSE_COVERAGE, _STRICT_COVERAGE = 0.5, 0.6
 _ENOUGH_IDF = 2.0  # Two or three rare terms make a memory relevant, however long the query.
@@ -75,7 +80,7 @@ def weights() -> Floats:
 
 def turn_length(term_count: int) -> float:
     """Very short turns ("Yes!", "Thanks") are seldom the answer."""
-    return 0.15 * math.log(min(max(term_count, 3), 40) / REFERENCE_LENGTH)
+    return _LENGTH_UNIT * math.log(min(max(term_count, 3), 40) / REFERENCE_LENGTH)
 
 
 def idf(frequency: int, entries: int) -> float:
@@ -184,18 +189,22 @@ class Scorer:
         self._meaning(records, numbers, scores)
         evidence[0] = signals[_BEST]
         np.dot(self._sums, evidence[1:], out=signals[_KEYWORDS : _NAMES + 1])
-        is_turn = records["is_turn"]
-        np.subtract(1, is_turn, out=signals[_STANDALONE], casting="unsafe")
-        if turns := np.count_nonzero(is_turn):
+        turns = np.count_nonzero(is_turn := records["is_turn"])
+        if turns:
             _borrow(ids, records, evidence, signals)
-            np.multiply(records["length"], is_turn, out=signals[_LENGTH])
+            signals[_LENGTH] = records["length"]
             signals[_OPENS] = (records["links"][:, 0] == 0) & (records["links"][:, 2] > 0)
-        if turns < len(ids) and self._terms and len(self.idfs) > 1:
-            # In a large scope some note always shares a word by chance. A turn is exempt, since
-            # its neighbours may hold the rest of the query.
-            share = self._held(evidence[1:]) / min(self._total_idf, _WHOLE_IDF)
-            signals[_STRAY] = signals[_KEYWORDS] * signals[_STANDALONE] * (1 - np.minimum(share, 1))
-        signals[_ASSISTANT] = records["by_assistant"]
+        _replies(records, signals)
+        if turns < len(ids):
+            # A note has no neighbours to borrow from, so its own meaning counts for more.
+            np.multiply(np.maximum(signals[_BEST], 0), is_turn == 0, out=signals[_STANDALONE])
+            if self._terms and len(self.idfs) > 1:
+                # In a large scope some note always shares a word by chance. A turn is exempt,
+                # since its neighbours may hold the rest of the query.
+                share = self._held(evidence[1:]) / min(self._total_idf, _WHOLE_IDF)
+                signals[_KEYWORDS : _RARE + 1] *= np.minimum(share + is_turn, 1)
+        if not self._can_read:  # With only keywords to go by, a long text's count for less.
+            signals[_KEYWORDS : _RARE + 1] *= np.exp(signals[_LENGTH] * (-0.75 / _LENGTH_UNIT))
         signals[_ONLY_ASKS] = records["asks"] >> 1
         self._times(records, signals)
         conditions = self._conditions(self._credit_speakers(records["speaker"], evidence, signals))
@@ -207,9 +216,8 @@ class Scorer:
         brief = max(1.0, self._total_idf / _BRIEF_IDF) ** -0.5
         return np.array(
             [
-                *(1, brief, query.is_request, brief * query.is_request, query.asks_assistant),
-                *(names_speaker, not self._can_read),
-                *((asked.is_wide, asked.is_the_subject) if asked else (0, 0)),
+                *(1, brief, query.is_request, query.asks_assistant, names_speaker),
+                *(not self._can_read, asked is not None and asked.is_the_subject),
             ],
             np.float32,
         )
@@ -300,6 +308,15 @@ def _sentences(ids: Ids, records: Array) -> tuple[Ids, Ids]:
     holders = np.where(numbers == 1, records["owner"].take(found), later + numbers - 2)
     at = ids.searchsorted(holders)
     return found, np.where(ids.take(at) == holders, at, found)
+
+
+def _replies(records: Array, signals: Floats) -> None:
+    """An assistant's turn answers the one before it."""
+    if np.count_nonzero(replies := records["by_assistant"]):
+        signals[_ASSISTANT] = replies
+        signals[_REPLY_MEANING:_OPENS] = signals[_NEAR_MEANING:_REPLY_MEANING] * replies
+        chars = (records["end"] - records["start"]) * (records["extra_count"] + np.float32(1))
+        signals[_LONG_REPLY] = np.minimum(chars / _LONG_REPLY_CHARS, 1) * replies
 
 
 def _borrow(ids: Ids, records: Array, evidence: Floats, signals: Floats) -> None:
