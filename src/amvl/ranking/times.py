@@ -11,7 +11,6 @@ from amvl.text.time import Period
 _AFTERMATH = 7 * DAY  # People tell of things after they happen.
 _AFTER, _TOLD, _LESS_LIKELY = 0.6, 0.9, 0.8
 _QUARTER, _NO_OFFSET = 15 * MINUTE, 128
-_WIDE = 10 * DAY
 # In microseconds, for each value of an entry's `offset` and `mentions_time`.
 _OFFSETS = (np.arange(256) - _NO_OFFSET) * _QUARTER
 _LENGTHS = np.maximum(np.arange(256) - 1, 0) * DAY
@@ -30,11 +29,6 @@ class Asked(NamedTuple):
     """The caller named no zone, so a memory's day is that of the offset that it was given with."""
     is_the_subject: bool
     """As in "what happened on 3 May?", and not in "book a table for 3 May"."""
-
-    @property
-    def is_wide(self) -> bool:
-        start, end = self.period.spans[0]
-        return end - start > _WIDE
 
     def fit(self, records: Array) -> Floats:
         """1 for what was said then. Less for what tells of then, or was said just after."""

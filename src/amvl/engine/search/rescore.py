@@ -18,6 +18,7 @@ _SPARE_HITS = 3  # Read beyond a small k, since a newer statement may move up fr
 _FEW_HITS = 8
 _ROWS_AT_ONCE = 16
 _ROWS_PER_PLACE = 30  # Rows of budget for each place in a source's shortlist.
+_LEAST_PLACES = 16  # Sketches are too rough to pick fewer by.
 # Shares of a source whose neighbouring turns are read too.
 _EXPANDED_FIRST, _EXPANDED_OTHERS = 0.55, 0.1
 _CLEAR_LEAD = 0.1
@@ -43,7 +44,8 @@ class Rescorer:
         self._entry_room = rows - min(2 * self._wanted, rows // 4)
         self.whole_size = rows * 3 // 4
         """This many entries are scored without a shortlist."""
-        self.shortlist_size = max(rows // _ROWS_PER_PLACE, request.k * 3 // 2)
+        least = min(_LEAST_PLACES, rows // 8)
+        self.shortlist_size = max(rows // _ROWS_PER_PLACE, request.k * 3 // 2, least)
         self.spent = False
         self.survivors = 0
         """Memories that have not been ruled out, up to the number wanted."""
