@@ -68,6 +68,7 @@ _LENGTH_UNIT = 0.15
 _UNREAD = 0.2  # What is left of a cosine where the embedder cannot read the text.
 _LOOSE_COVERAGE, _STRICT_COVERAGE = 0.5, 0.6
 _ENOUGH_IDF = 2.0  # Two or three rare terms make a memory relevant, however long the query.
+_SENTENCE_MARGIN = 0.2  # Each sentence is one more chance to come near a query by accident.
 _TIME_PROMISE = 0.75
 
 
@@ -292,7 +293,8 @@ class Scorer:
 
         A score only says which is better. A prompt's test is generous, and a reward's strict.
         """
-        passed = (cosines >= floor) & (self._readable.take(entries.records["script"]) > 0)
+        floors = floor + (entries.records["sentence_of"] > 0) * (_SENTENCE_MARGIN * (1 - floor))
+        passed = (cosines >= floors) & (self._readable.take(entries.records["script"]) > 0)
         scores.lift(passed)
         total = self._total_idf
         needed = total * _STRICT_COVERAGE if strict else min(total * _LOOSE_COVERAGE, _ENOUGH_IDF)
