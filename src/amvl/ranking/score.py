@@ -36,7 +36,6 @@ SIGNALS = {
     "reply_keywords": "conversation",
     "opens": "conversation",
     "named_speaker": "speaker",
-    "by_assistant": "speaker",
     "long_reply": "speaker",
     "date": "time",
     "mentions_time": "time",
@@ -53,7 +52,7 @@ CONDITIONS = (
 
 (
     _BEST, _PASSAGE, _STANDALONE, _VALUED, _KEYWORDS, _RARE, _NAMES, _NEAR_MEANING, _NEAR_KEYWORDS,
-    _REPLY_MEANING, _REPLY_KEYWORDS, _OPENS, _NAMED, _ASSISTANT, _LONG_REPLY, _DATE, _MENTIONS_TIME,
+    _REPLY_MEANING, _REPLY_KEYWORDS, _OPENS, _NAMED, _LONG_REPLY, _DATE, _MENTIONS_TIME,
     _LATE, _LENGTH, _ONLY_ASKS,
 ) = range(len(SIGNALS))  # fmt: skip
 DATE_SIGNAL = _DATE
@@ -315,7 +314,6 @@ def _sentences(ids: Ids, records: Array) -> tuple[Ids, Ids]:
 def _replies(records: Array, signals: Floats) -> None:
     """An assistant's turn answers the one before it."""
     if np.count_nonzero(replies := records["by_assistant"]):
-        signals[_ASSISTANT] = replies
         signals[_REPLY_MEANING:_OPENS] = signals[_NEAR_MEANING:_REPLY_MEANING] * replies
         chars = (records["end"] - records["start"]) * (records["extra_count"] + np.float32(1))
         signals[_LONG_REPLY] = np.minimum(chars / _LONG_REPLY_CHARS, 1) * replies
