@@ -1,4 +1,4 @@
-"""Fits the evaluator, and each built-in embedder's weights, on the examples in this folder.
+"""Fits the evaluator, and the English embedders' weights, on the examples in this folder.
 
     python benchmarks/training/train.py
 
@@ -19,7 +19,7 @@ from amvl._util.arrays import Array
 from amvl.bench import vectors
 from amvl.models import FILES, calibration, evaluator
 
-EMBEDDERS = ("default", "fast", "multilingual")
+EMBEDDERS = ("default", "fast")
 LEAST_USES = 2
 VECTOR_SCALE = 4.0  # A vector's weights may be this much larger than a cue's, for the same penalty.
 PENALTY = 0.4

@@ -9,6 +9,7 @@ little: "succeeded" and "failed" have them.
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -56,8 +57,10 @@ def _plain(word: str) -> str:
 
 
 def _wording(text: str, speaker: str | None) -> _Wording:
-    words = tuple(_plain(word) for word in _WORD.findall(text.lower()) if word not in _FILLERS)
-    return _Wording(speaker, words, tuple(word for word in words if ":" not in word))
+    written = filterfalse(_FILLERS.__contains__, _WORD.findall(text.lower()))
+    words = tuple([_plain(word) if word[-1] == "s" else word for word in written])
+    clockless = tuple([word for word in words if ":" not in word]) if ":" in text else words
+    return _Wording(speaker, words, clockless)
 
 
 def _only_adds(text: str, longer: Sequence[str], shorter: Sequence[str]) -> bool:
@@ -80,7 +83,8 @@ def near_pairs(vectors: Floats, typical: float) -> list[tuple[int, int]]:
     near = vectors.dot(vectors.T) >= typical + NEAR * (1 - typical)
     if np.count_nonzero(near) <= len(near):
         return []
-    return [(a, b) for a, b in np.argwhere(near).tolist() if a > b]
+    later, earlier = near.nonzero()
+    return [(a, b) for a, b in zip(later.tolist(), earlier.tolist(), strict=True) if a > b]
 
 
 def placed(said: Sequence[Said], pairs: Sequence[tuple[int, int]]) -> dict[int, int | None]:
@@ -93,7 +97,8 @@ def placed(said: Sequence[Said], pairs: Sequence[tuple[int, int]]) -> dict[int, 
         copies.setdefault(_wording(said[at].text, said[at].speaker), []).append(at)
     # From here a wording is known by the position of its best copy.
     wordings = {own[0]: wording for wording, own in copies.items()}
-    latest = {own[0]: max(own, key=lambda at: said[at].precedence) for own in copies.values()}
+    precedence = [each.precedence for each in said].__getitem__
+    latest = {own[0]: max(own, key=precedence) for own in copies.values()}
     variants, near = Counter(wording.clockless for wording in copies), set(pairs)
 
     def covers(one: int, other: int) -> bool:
@@ -110,7 +115,11 @@ def placed(said: Sequence[Said], pairs: Sequence[tuple[int, int]]) -> dict[int, 
 
     groups: dict[int, list[int]] = {}
     for at in sorted(wordings, key=lambda at: said[latest[at]].precedence, reverse=True):
-        leader = next((leader for leader in groups if covers(leader, at)), at)
+        for leader in groups:
+            if covers(leader, at):
+                break
+        else:
+            leader = at
         groups.setdefault(leader, []).append(at)
     places: dict[int, int | None] = {}
     for leader, members in groups.items():

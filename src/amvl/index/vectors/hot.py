@@ -6,7 +6,7 @@ from amvl._util.arrays import Floats, Ids
 from amvl.index.entries import Batch
 
 MOST_PASSAGES = 8
-"""Of a longer memory only the first passage is here; the cells hold all of them."""
+"""Of a memory with more entries only the first passage is here; the cells hold all of them."""
 
 
 class HotSet:
@@ -29,14 +29,16 @@ class HotSet:
         return seq in self._passages
 
     def add(self, batch: Batch) -> None:
-        start, end = len(self), len(self) + len(batch.ids)
+        """Sentences are left to the cells, or they would take half of a request's budget."""
+        kept = batch.records["sentence_of"] == 0
+        ids, owners = batch.ids[kept], batch.records["owner"][kept].tolist()
+        start, end = len(self), len(self) + len(ids)
         if end > len(self._ids):
             more = end + end // 4 - len(self._ids)
             self._vectors = np.pad(self._vectors, ((0, more), (0, 0)))
             self._ids = np.pad(self._ids, (0, more))
-        self._vectors[start:end], self._ids[start:end] = batch.vectors(), batch.ids
-        owners = batch.records["owner"].tolist()
-        for row, (entry, owner) in enumerate(zip(batch.ids.tolist(), owners, strict=True), start):
+        self._vectors[start:end], self._ids[start:end] = batch.vectors()[kept], ids
+        for row, (entry, owner) in enumerate(zip(ids.tolist(), owners, strict=True), start):
             self._rows[entry] = row
             self._passages.setdefault(owner, []).append(entry)
 
