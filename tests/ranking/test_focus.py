@@ -21,6 +21,9 @@ PASTES = {
     "email": "From: office@example.com\nSubject: Lease\n\nThe lease ends soon.\n\n"
     "Can you confirm that you will renew?\n\nKind regards,\nThe office",
     "letter": "Dear tenant,\n\nThe water will be off all day for repairs.\n\nThanks,\nThe office",
+    "notice": "Dear guest,\nThe pool is closed on Monday.\nTowels are at the desk.\n"
+    "Thanks for your patience,\nThe hotel",
+    "unsigned": "Hello,\nYour parcel is held at the depot.\nPlease bring some ID.\nDelivery team",
     "json": '{"rows": [' + ", ".join(f'{{"id": {n}, "ok": false}}' for n in range(20)) + "]}",
 }
 
@@ -39,6 +42,9 @@ PASTES = {
         "Sounds good, reserve the second for next weekend",
         "Can you narrow it down to two?",
         "Can you compare the prices?",
+        "How early should we reserve it?",
+        "Which can take a wheelchair?",
+        "Is there a reason we wouldn't book it?",
         "why?",
         "¿Y mi hermana?",
         "那周五呢？",
@@ -61,6 +67,7 @@ def test_a_follow_up_takes_the_topic(text):
         "My laptop charger broke, where did I buy it?",
         "Unrelated, but is that parcel here yet?",
         "And where did I leave my passport?",
+        "How long does my passport last before it expires?",
         "Write a cleanup job for old sessions",
         "¿Dónde dejé las llaves del coche ayer?",
     ],

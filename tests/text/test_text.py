@@ -4,11 +4,13 @@ import math
 import random
 from itertools import pairwise
 
+import numpy as np
 import pytest
 
 import amvl
 from amvl import limits
 from amvl._util import times
+from amvl.ranking import score
 from amvl.text import passages, terms, tokens
 from amvl.text.printable import printable
 
@@ -64,7 +66,11 @@ def test_some_text_has_no_terms(text: str) -> None:
     assert terms.terms(text) == []
 
 
-def test_keyword_scores_are_bm25(scope: amvl.Scope) -> None:
+def test_keyword_scores_are_bm25(scope: amvl.Scope, monkeypatch: pytest.MonkeyPatch) -> None:
+    # Without the extra credit for rare terms and names, which is no part of BM25.
+    plain = np.zeros_like(score.weights())
+    plain[list(score.SIGNALS).index("keywords"), score.CONDITIONS.index("always")] = 1
+    monkeypatch.setattr(score, "weights", lambda: plain)
     rng, vocabulary = random.Random(0), [f"w{n}" for n in range(30)]
     corpus = [[f"id{n}", *rng.choices(vocabulary, k=rng.randint(2, 60))] for n in range(40)]
     # As turns, whose keywords are not discounted for covering only part of the query.
@@ -79,7 +85,7 @@ def test_keyword_scores_are_bm25(scope: amvl.Scope) -> None:
             total += idf * tf * (terms.K1 + 1) / (tf + terms.K1 * norm)
         return total
 
-    # The weight of keywords in the score is ranking's affair; one hit gives it.
+    # Scores are scaled by the size of the scope; one hit gives the scale.
     scale = scope.recall("id0")[0].parts.keyword / bm25(["id0"], corpus[0])
     assert scale > 0
     for n in range(10):

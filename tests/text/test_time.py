@@ -146,6 +146,7 @@ Black Friday deals | the last day of the trip | our last night | I ran it in two
 book it for next Friday | book a table on Friday | remind me tomorrow | what should I cook tonight?
 between 2000 and 2048 bytes | over 2000 | at the last minute | I walked past May | 5 days back then
 can you move it to Friday? | write a post about tomorrow | the day before the wedding
+a Friday night takeaway | we saw Tomorrow Never Dies | play Yesterday by ear
 30 February | 2026-13-45 | a Christmas tree | twice a week | three days | ² May | ٣ days ago
 """
 
@@ -188,6 +189,23 @@ def test_a_named_date_is_a_period(query, first):
 )
 def test_other_text_names_no_date(query):
     assert period(query, NOW) is None
+
+
+@pytest.mark.parametrize(
+    ("query", "plain"),
+    [
+        ("Which job did I start in March?", "in March"),
+        ("What did we start last week?", "last week"),
+        ("Which contracts did we end last year?", "last year"),
+        ("the invoice from end March", "in late March"),
+        ("at the start of last month", "early last month"),
+        ("what did I eat yday", "yesterday"),
+        ("What did I eat Yesterday?", "yesterday"),
+        ("Did I have a Monday meeting?", "on Monday"),
+    ],
+)
+def test_two_wordings_name_the_same_period(query, plain):
+    assert spelled(query) == spelled(plain) != []
 
 
 def test_before_has_no_beginning_and_the_words_are_as_written():

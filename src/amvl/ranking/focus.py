@@ -34,8 +34,8 @@ suggest recommend one ones first second third last next best better option optio
 anything something thing things way idea ideas thoughts detail details example examples bit little
 much many instead rather still ever now shorter longer simpler cheaper wrong happen happened
 happening going cause caused causing fix solve look work works come came across familiar summarise
-summarize error issue problem ring rings bell bells two three
-s t d m ll re ve don doesn didn isn won
+summarize error issue problem ring rings bell bells two three reason reasons
+s t d m ll re ve don doesn didn isn won aren wasn shouldn wouldn couldn haven
 """
 _EMPTY_WORDS = STOP_WORDS | frozenset(_STEERING.split())
 _WORD = re.compile(r"\w+")
@@ -52,11 +52,14 @@ _ASSENT = (
 _AGREES = re.compile(_ASSENT)
 _OWN = re.compile(r"\b(?:my|our|(?:did|do|have|am|are|was|were) (?:i|we))\b")
 _TAKEN_AS_KNOWN = re.compile(r"\bthe (?!best|most)\w+(?: \w+)?\W*$")
+# No pronoun stands for the "long" of "how long do I leave it?".
+_DEGREE = re.compile(r"\bhow \w+(?= \w+ (?:i|we|you)\b)")
 _CLAUSE = re.compile(r".+?(?:[.,;:!?](?= )|$)", re.S)
 _ELLIPSIS = re.compile(
     rf"\W*(?:{_ASSENT}|(?:thanks|hmm|oh|so)\W+)*+"
     r"(?:(?:and|but|or) (?!(?:what|where|when|who|how|why)\W+\w+ (?:i|we|my)\b)"
-    r"|(?:what|how) about|what if|(?:the )?same|(?:any|some)thing|which (?:is|would|of)\b)"
+    r"|(?:what|how) about|what if|(?:the )?same|(?:any|some)thing"
+    r"|which (?:is|are|would|could|can|should|will|do|does|of)\b)"
     r"|.*\b(?:instead|as well|too|else)\W*$"
 )
 # Not the "it" of "is it safe to", the "there" of "is there", or the "this" of "this week".
@@ -147,7 +150,9 @@ def _leaning(text: str, reply: str) -> float:
 def _points_back(lower: str, *, within: int) -> bool:
     """A pronoun that comes after several subjects probably stands for one of them."""
     pointer = _POINTER.search(lower)
-    return pointer is not None and len(subjects(lower[: pointer.start()])) < within
+    if pointer is None:
+        return False
+    return len(subjects(_DEGREE.sub("", lower[: pointer.start()]))) < within
 
 
 def _reply_before(history: Sequence[tuple[str, str]], at: int) -> str:

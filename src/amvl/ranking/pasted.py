@@ -25,7 +25,9 @@ _HEADER = re.compile(r"^(?:(?:From|To|Subject): |-+ ?(?:Forwarded|Original) [Mm]
 _GREETING = re.compile(r"^(?:Dear|Hi|Hello|Hey|Good \w+)\b[^\n?]{0,40}$", re.M)
 _SIGN_OFF = re.compile(
     r"^(?:(?:\w+ )?(?:regards|wishes|thanks|sincerely|faithfully)|best|cheers|thank you|yours)"
-    r"(?:[,.!]?$|, [^\n?]{1,30}$)",
+    r"(?:[,.!]?$|, [^\n?]{1,30}$)"
+    r"|^thank(?:s| you) for [^\n?]{1,40},$"
+    r"|(?<=[.!]\n)\n?(?:\w+ ){0,3}(?:team|department|management|office|support|services)$",
     re.M | re.I,
 )
 _FIRST_SENTENCE = re.compile(rf"[^?:{{\[]{{1,{_QUESTION_CHARS}}}[?:](?= )")

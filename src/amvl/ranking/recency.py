@@ -13,6 +13,7 @@ from amvl.text.terms import words
 
 MOST_HITS = 32
 _COSINE_GAP = 0.12
+_UNRELATED = 0.1  # Below this cosine, only a word of the query makes a hit worth lifting.
 _SHARE_OF_SHORTER, _SHARE_OF_LONGER = 0.7, 0.5
 _LEAD = 1e-4
 _by_order = attrgetter("order")
@@ -30,21 +31,26 @@ def lift_newer(ranked: Sequence[Ranked]) -> bool:
     """Raise each restatement's score just above that of what it follows. True if any rose."""
     earlier: dict[Hashable, list[Ranked]] = {}
     bags = _Bags()
+    # The cosine that earned each score, so that a chain of lifts cannot drift from the query.
+    earned: dict[int, float] = {}
     lifted = False
     for item in sorted(
         (each for each in ranked[:MOST_HITS] if not each.hit.parts.repeat), key=_by_order
     ):
         alike, newer = earlier.setdefault(item.kind, []), item.hit
-        for other in alike:
+        earned[id(newer)] = newer.similarity
+        bears = newer.similarity >= _UNRELATED or newer.parts.keyword > 0
+        for other in alike if bears else ():
             older = other.hit
             if (
                 older.score >= newer.score
-                and older.similarity - newer.similarity <= _COSINE_GAP
+                and earned[id(older)] - newer.similarity <= _COSINE_GAP
                 and other.order[0] < item.order[0]
                 and _restates(bags[newer.passage], bags[older.passage])
             ):
                 newer.parts.recency += older.score + _LEAD - newer.score
                 newer.score, lifted = older.score + _LEAD, True
+                earned[id(newer)] = earned[id(older)]
         alike.append(item)
     return lifted
 

@@ -21,6 +21,11 @@ def pack_offset(minutes: int | None) -> int:
     return 0 if minutes is None else _NO_OFFSET + round(minutes / 15)
 
 
+def unpack_offset(packed: int) -> int:
+    """In minutes, of one that is known."""
+    return (packed - _NO_OFFSET) * 15
+
+
 class Asked(NamedTuple):
     period: Period
     offset: int

@@ -51,10 +51,11 @@ def progress(target):
 
 
 def has_new_terms(scope, word):
-    """Without the query's own reversal, which old entries would match."""
+    """Among all the hits, since the reversed word's vector is near other memories by chance."""
     with pytest.MonkeyPatch.context() as patch:
+        # Without the query's own reversal, which old entries would match.
         patch.setattr(terms, "terms", terms.terms.__defaults__[0])
-        return any(hit.parts.keyword for hit in scope.recall(word[::-1], learn=False))
+        return any(hit.parts.keyword for hit in scope.recall(word[::-1], k=250, learn=False))
 
 
 def test_a_change_of_terms_survives_a_kill_and_the_scope_stays_searchable(

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
-from kit import texts
+from kit import filler, texts
 
 import amvl
 
@@ -145,3 +145,35 @@ def test_offsets_survive_an_update_an_export_and_an_import(open_store, tmp_path)
     assert [memory.utc_offset for memory in copied] == [600, -210, 345, 0, None]
     assert [memory.at for memory in copied] == [memory.at for memory in scope.list()]
     assert "[2024-06-10] note corrected" in second.scope("alice").context("corrected").text
+
+
+def test_a_named_day_beats_near_identical_memories_of_later_days(own):
+    lunches = [f"Lunch was a {kind} sandwich" for kind in ("tuna", "egg", "ham", "cheese", "beef")]
+    own.add_many(
+        {"text": text, "at": on("2025-06-02") + timedelta(days=n)} for n, text in enumerate(lunches)
+    )
+    for day, lunch in enumerate(lunches, 2):
+        for query in (f"What was lunch on {day} June?", f"Which sandwich did I eat on June {day}?"):
+            assert own.recall(query, learn=False)[0].passage == lunch
+
+
+def test_an_old_offset_does_not_move_today(own):
+    own.add("Lunch was soup", at=on("2025-06-17"))
+    own.add("Lunch was pasta", at=on("2025-06-18"))
+    own.add("Landed in Auckland", at=datetime.fromisoformat("2019-01-05T09:00+13:00"))
+    for day, lunch in [("yesterday", "Lunch was soup"), ("today", "Lunch was pasta")]:
+        assert own.recall(f"What was lunch {day}?", learn=False)[0].passage == lunch
+
+
+def test_a_day_of_an_old_trip_is_found_by_its_own_clock_in_a_large_scope(own):
+    own.add_many({"text": text, "at": on("2025-06-01")} for text in filler(600))
+    own.add("Swam at Bondi", at=SYDNEY_MORNING.replace(year=2021))
+    assert own.recall("What happened on 10 June 2021?", learn=False)[0].passage == "Swam at Bondi"
+
+
+def test_a_recent_offset_sets_today_whatever_was_stored_after_it(own):
+    own.add("Fed the hens", at=datetime.fromisoformat("2025-06-18T09:00+13:00"))  # Now the 19th.
+    own.add("Waxed the skis", at=datetime.fromisoformat("2025-06-17T09:00+13:00"))
+    own.add("Toured the Louvre", at=on("2019-01-05"))
+    own.add("Owns a canoe")
+    assert own.recall("What did I do yesterday?", learn=False)[0].passage == "Fed the hens"

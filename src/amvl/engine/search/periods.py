@@ -1,25 +1,34 @@
 """The period that a query names, in the zone of whoever asks."""
 
 from collections.abc import Sequence
-from datetime import UTC, timedelta, tzinfo
+from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import cache
+from typing import NamedTuple
 
 from amvl._util import times
 from amvl.engine.search.request import Request
 from amvl.index import attributes
 from amvl.index.reader import Reader
 from amvl.ranking.query import Query
-from amvl.ranking.times import Asked
+from amvl.ranking.times import Asked, unpack_offset
 from amvl.text import terms, time
 
 _UNDER_WAY = 30 * times.MINUTE  # What was said since then is part of this conversation.
 _CONVERSATION = 180 * times.MINUTE
 _NO_OFFSET = timedelta()
+_OFFSET_LASTS, _LATEST_MEMORIES = 30 * times.DAY, 6
 # A memory's "yesterday" is another day, so these are no keywords once they have named the period.
-_RELATIVE = """yesterday today tonight tomorrow ago last past next day week weekend month year night
-    morning afternoon evening couple since one two three four five six seven eight nine ten"""
+_RELATIVE = """yesterday yday today tonight tomorrow ago last past next day week weekend month year
+    night morning afternoon evening couple since one two three four five six seven eight nine ten"""
 _ABOUT_A_CONVERSATION = """last time latest recent recently previous conversation chat session talk
     discuss work happen say tell leave stop speak recap summarise summarize remind"""
+
+
+class _Said(NamedTuple):
+    at: int
+    offset: int
+    """Packed."""
 
 
 @cache
@@ -27,18 +36,10 @@ def _terms(words: str) -> frozenset[int]:
     return frozenset(terms.terms(words))
 
 
-def usual_zone(readers: Sequence[Reader]) -> tzinfo:
-    """That of the first scope whose memories were given times."""
-    for reader in readers:
-        if reader.scope.utc_offset is not None:
-            return times.zone_of(reader.scope.utc_offset)
-    return UTC
-
-
 def asked(request: Request, query: Query, readers: Sequence[Reader]) -> Asked | None:
     """Takes the words that only name the period out of the query's terms."""
-    now = times.local(request.now, request.zone or usual_zone(readers))
-    if period := time.period(query.text, now):
+    period, now = _period(request, query.text, readers)
+    if period:
         own = set(terms.terms(period.words))
         is_the_subject = len({*query.terms} - own) <= 1
         for term in own & _terms(_RELATIVE):
@@ -47,14 +48,44 @@ def asked(request: Request, query: Query, readers: Sequence[Reader]) -> Asked | 
         return Asked(period, offset, request.zone is None, is_the_subject)
     if query.wants_latest and _terms(_ABOUT_A_CONVERSATION).issuperset(query.terms):
         for before in (request.now - _UNDER_WAY, request.now + 1):
-            if ends := [end for reader in readers for end in _last_said(reader, before)]:
+            if ends := [said.at for reader in readers if (said := _last_said(reader, before))]:
                 query.terms.clear()
                 span = (max(ends) - _CONVERSATION, max(ends) + 1)
                 return Asked(time.Period([span], ""), 0, False, True)
     return None
 
 
-def _last_said(reader: Reader, before: int) -> list[int]:
+def _period(
+    request: Request, text: str, readers: Sequence[Reader]
+) -> tuple[time.Period | None, datetime]:
+    """With the present moment in the zone that it was worked out in."""
+    timed = [reader for reader in readers if reader.scope.utc_offset is not None]
+    last_given = (timed[0].scope.utc_offset or 0) if timed else 0
+    now = times.local(request.now, request.zone or times.zone_of(last_given))
+    period = time.period(text, now)
+    if period is None or request.zone is not None:
+        return period, now
+    # That offset cost no read, but it may be of a trip long ago, or of an imported archive.
+    if (current := _current_offset(timed, request.now)) != last_given:
+        now = times.local(request.now, times.zone_of(current))
+        period = time.period(text, now)
+    return period and replace(period, drift=(current - last_given) * times.MINUTE), now
+
+
+def _current_offset(readers: Sequence[Reader], now: int) -> int:
+    """In minutes: that of the latest memories, if they are recent and have one. Otherwise UTC."""
+    for reader in readers:
+        before = now + 1
+        for _ in range(_LATEST_MEMORIES):
+            if (said := _last_said(reader, before)) is None or said.at < now - _OFFSET_LASTS:
+                break
+            if said.offset:
+                return unpack_offset(said.offset)
+            before = said.at
+    return 0
+
+
+def _last_said(reader: Reader, before: int) -> _Said | None:
     seq = attributes.last_said(reader.tx, reader.scope.id, before)
-    found: list[int] = [] if seq is None else reader.entries([seq]).records["at"].tolist()
-    return found
+    found = [] if seq is None else reader.entries([seq]).records[["at", "offset"]].tolist()
+    return _Said(*found[0]) if found else None

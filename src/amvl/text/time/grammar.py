@@ -41,7 +41,9 @@ _PHRASES = {
     "COUNT": "(a? ROUGH of? | half (a|an) | (a|an|N) ((or|to|-) N)? (and a half)?)",
     "N": "(SMALL | AMOUNT | (twenty|thirty|forty) -? NUMBER | NUMBER)",
     "DAY": "(SMALL | NTH | ((twenty|thirty) -?)? ORDINAL)",
-    "PART": "(THIRD (of|-|in)? the?)",
+    # In "what did I start in March?", "start" is a verb.
+    "PART": """((early|mid|late) (of|-|in)? the? | THIRD of the?
+        | (end|middle) -? (?=MONTH (?!DAY) | YEAR))""",
     "WHICH": "(this (past|coming|last) | (?!past) STEP)",
     "INYEAR": "((,|of|in|-)? (YEAR | (last|this|next) year))",
     "TO": "(-|to|through|until|till)",

@@ -20,6 +20,7 @@ _CLAUSE_ENDS = lexicon.word_set(". ! ? ; but")
 _RANGE_WORDS = lexicon.word_set("- to through until till")
 _DATED = lexicon.word_set("date holiday months numeric week_of_month year")
 _YEAR_LEADS = lexicon.SURE_LEADS - {"over"} | {"of", "from"}
+_HAVING = lexicon.word_set("have has had got there")
 _BEGINNING = datetime.min.replace(tzinfo=UTC)
 
 
@@ -123,6 +124,8 @@ def _is_time(found: Scan, phrase: Phrase) -> bool:
     has_article = _word(found.words, phrase.start - 1) == "the"
     goes_on = _goes_on(after)
     word = words[-1]
+    if _opens_a_title(found, phrase):
+        return False
     match phrase.rule:
         case "year":
             is_led = len(words) > 1 or lead in _YEAR_LEADS
@@ -140,6 +143,8 @@ def _is_time(found: Scan, phrase: Phrase) -> bool:
             return lead in lexicon.LEADS
         case "weekday" if words == ["the", "weekend"]:
             return lead in lexicon.LEADS
+        case "weekday" if lead == "a":  # "A Sunday roast", unlike "I have a Friday deadline".
+            return _word(found.words, phrase.start - 2) in _HAVING
         case "weekday" if len(words) == 1 and word in lexicon.LOOK_ALIKES:
             return lead in ("on", "since", "until") and not has_article and not goes_on
         case "months" if len(words) == 1:
@@ -150,6 +155,18 @@ def _is_time(found: Scan, phrase: Phrase) -> bool:
             is_verb = after.isalpha() and words[0] not in lexicon.THIRDS and "of" not in words
             return not is_verb or lead in ("on", "since") or words[0] in ("last", "next")
     return True
+
+
+def _opens_a_title(found: Scan, phrase: Phrase) -> bool:
+    """By capitals in mid-sentence, as in "we saw Tomorrow Never Dies"."""
+    first = found.words[phrase.start]
+    if not phrase.start or not (first in lexicon.NEAR_DAYS or first in lexicon.STEPS):
+        return False
+    before = found.written(phrase.start - 1, phrase.start)
+    if not (before.islower() and found.written(phrase.start, phrase.end).istitle()):
+        return False
+    after = found.written(phrase.end, phrase.end + 1)
+    return after == "by" or (after.istitle() and after.isalpha() and after != "I")
 
 
 def _is_month(written: str, lead: str, after: str, has_article: bool) -> bool:

@@ -35,10 +35,13 @@ class Period:
     """Half-open, in Unix microseconds, likeliest first."""
     words: str
     """How the query named it."""
+    drift: int = 0
+    """How much later the same days may begin by a memory's own clock. Negative if earlier."""
 
     def index_terms(self) -> set[int]:
         """Terms of the entries that were said then, or tell of then."""
-        return search_terms(self.spans)
+        early, late = min(self.drift, 0), max(self.drift, 0)
+        return search_terms([(start + early, end + late) for start, end in self.spans])
 
 
 def period(query: str, now: datetime) -> Period | None:

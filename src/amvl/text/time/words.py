@@ -48,7 +48,7 @@ HOLIDAYS = {
     "patrick": (3, 17),
     "halloween": (10, 31),
 }
-NEAR_DAYS = _table({"yesterday": -1, "today tonight": 0, "tomorrow tmrw": 1})
+NEAR_DAYS = _table({"yesterday yday": -1, "today tonight": 0, "tomorrow tmrw tmr": 1})
 HOURS = _table(
     {
         "morning": (0, 12),
