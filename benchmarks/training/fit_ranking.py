@@ -38,10 +38,10 @@ FITTED = {
     "opens": ["always"],
     "named_speaker": ["always"],
     "long_reply": ["always", "asks_assistant"],
-    "date": ["always"],
+    "date": ["always", "names_speaker"],
     "mentions_time": ["always"],
     "length": ["always"],
-    "only_asks": ["always", "request"],
+    "only_asks": ["always"],
 }
 # No set has enough queries of these kinds to fit them, so they are set by hand.
 FIXED = {
@@ -50,6 +50,7 @@ FIXED = {
     ("keywords", "unreadable"): 0.3,
     ("names", "brief"): 0.12,
     ("names", "names_speaker"): -0.08,
+    ("only_asks", "request"): 0.2,
     ("rare_keywords", "brief"): 0.15,
 }
 COSINE_WEIGHT = 1.3
@@ -67,7 +68,7 @@ SETS = {
     "coding": (0.7, "coding"),
     "notes": (0.7, "notes"),
     "paraphrases": (0.25, "statements"),
-    "statements": (0.5, "statements"),
+    "statements": (0.0, "statements"),  # Only checked: `amvl bench importance` is scored on them.
 }
 FILLER_LINES, CANDIDATES, PENALTY = 30_000, 24, 2e-4
 PAIRS = [(s, c) for s, own in FITTED.items() for c in own] + list(FIXED)

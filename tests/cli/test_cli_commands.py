@@ -182,10 +182,10 @@ def test_check_fails_on_a_broken_store(cli, monkeypatch):
 def test_demo_brings_the_old_fact_back(cli, monkeypatch, tmp_path):
     from amvl.cli.demo import narration, story
 
-    outcome = story.play(1500, "default")
+    outcome = story.play(2500, "default")
     assert outcome.recall[0].memory.text == story.OLD_FACT
     assert [memory.tier for memory in outcome.stages.values()] == ["hot", "cold", "warm", "hot"]
-    assert outcome.recall.work.vectors <= story.BUDGET < outcome.stats_before.count
+    assert outcome.recall.work.vectors <= 2048 < outcome.stats_before.count
     monkeypatch.setattr(story, "play", lambda *_: outcome)
     monkeypatch.setattr("amvl.cli.output.columns", lambda: narration.WIDTH)
     shown = cli("demo").out

@@ -9,4 +9,4 @@ class Partition(IntEnum):
     PAST = 1
     """Superseded and expired memories. Only `as_of` spends budget here."""
     EARNED = 2
-    """A second copy of the hot and warm memories whose value rose, read when LIVE is cut short."""
+    """A second copy of the valued memories, and of the hot and warm ones whose value rose."""

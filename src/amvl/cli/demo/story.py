@@ -18,9 +18,9 @@ QUESTION = "I'm locked out of my home, how do I open the door?"
 PIN = "I'm allergic to peanuts"
 HOMES = {0: "I live in Lyon", 22: "I live in Rotterdam", 47: "I live in Oslo"}
 """By the month of the move."""
-BUDGET = 1024
-"""Less than the default, under which so small a store would be searched in full."""
 
+# Under the default budget, so small a store would be searched in full.
+_SMALL_STORE, _SMALL_BUDGET = 3000, 2048
 _MONTHS = 12 * YEARS
 _MONTH_SECONDS = 365.25 * 86_400 / 12
 
@@ -69,11 +69,12 @@ def play(count: int, embedder: str) -> Outcome:
         me.add(PIN, pinned=True)
         home = _live(me, clock, count)
         stages = {"when stored": fact, f"{YEARS} years later": me.get(fact.id)}
+        budget = _SMALL_BUDGET if count <= _SMALL_STORE else None
         before, started = me.stats(), time.perf_counter()
-        recall = me.recall(QUESTION, k=3, budget=BUDGET)
+        recall = me.recall(QUESTION, k=3, budget=budget)
         recall_ms = (time.perf_counter() - started) * 1000
         stages["after the recall"] = me.get(fact.id)
-        context = me.context(QUESTION, max_tokens=120, budget=BUDGET)
+        context = me.context(QUESTION, max_tokens=120, budget=budget)
         stages["after the context"] = me.get(fact.id)
         return Outcome(before, recall, recall_ms, context, me.stats(), stages, me.history(home.id))
 
