@@ -9,6 +9,7 @@ from amvl.engine.read.present import Presenter
 from amvl.engine.search.filter import CandidateFilter
 from amvl.engine.search.request import Match, Request
 from amvl.index.reader import Reader
+from amvl.lifecycle.policy import UNLIMITED
 from amvl.ranking import repeats
 from amvl.ranking.score import DATE_SIGNAL, EntryArrays, Scorer, Scores
 from amvl.records import Hit, ScoreParts
@@ -45,7 +46,10 @@ class Rescorer:
         self.whole_size = rows * 3 // 4
         """This many entries are scored without a shortlist."""
         least = min(_LEAST_PLACES, rows // 8)
-        self.shortlist_size = max(rows // _ROWS_PER_PLACE, request.k * 3 // 2, least)
+        places = rows // _ROWS_PER_PLACE
+        if 2 * reader.scope.entries <= reader.work.budget.vectors < UNLIMITED:
+            places = places * 3 // 2  # A short scan leaves time for these.
+        self.shortlist_size = max(places, request.k * 3 // 2, least)
         self.spent = False
         self.survivors = 0
         """Memories that have not been ruled out, up to the number wanted."""
