@@ -18,7 +18,7 @@ from amvl.index.vectors.probe import probe
 from amvl.ranking.score import Scorer
 
 # For memories that have earned value: a share of the vectors, and of a shortlist.
-_EARNED, _EARNED_FOR_REQUEST = (1 / 8, 0.3), (1 / 4, 1.0)
+_EARNED, _EARNED_FOR_REQUEST = (1 / 8, 0.3), (5 / 8, 1.0)
 _LEAST_PROBE = 2
 _MINOR_SOURCE = 0.15  # The hot tier and the earned partition need only a short shortlist.
 _EARNED_ROOT = [root_of(Partition.EARNED)]
