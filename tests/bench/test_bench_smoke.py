@@ -140,7 +140,7 @@ def test_the_evaluator_keeps_a_statement_out_of_the_cold(bench, data, statements
 
 def test_the_ablation_reports_each_file_apart(bench, data, statements):
     health = statements("health", "I am allergic to peanuts")
-    mixed = statements("mixed", "I am allergic to shellfish", "Book a table near Lisbon")
+    mixed = statements("mixed", "I am allergic to shellfish", "Please book it for tonight")
     options = ["--size=365", "--embedder=fast", "--ablation"]
     report = bench("importance", health, mixed, *data[2:], *options)
     for file, count in zip(report["files"].values(), (1, 2), strict=True):

@@ -120,6 +120,7 @@ def test_decay_moves_tiers_with_or_without_maintenance(
         assert (scope.get(id).tier, getattr(scope.stats(), tier)) == (tier, 1)
 
 
+@pytest.mark.usefixtures("verdicts")
 def test_a_cold_memory_that_is_needed_comes_back(scope: amvl.Scope, clock: Clock) -> None:
     id = scope.add("the spare key is under the stone").id
     scope.add_many(f"note {number}" for number in range(30))

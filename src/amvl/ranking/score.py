@@ -65,6 +65,7 @@ _BRIEF_IDF = 2.0
 _LONG_REPLY_CHARS = 600  # A short reply holds a decision or a finding, and a long one advice.
 _LENGTH_UNIT = 0.15
 _UNREAD = 0.2  # What is left of a cosine where the embedder cannot read the text.
+_WITHOUT_VECTOR = 4  # Until an entry is embedded, its keywords stand in for its meaning too.
 _LOOSE_COVERAGE, _STRICT_COVERAGE = 0.5, 0.6
 _ENOUGH_IDF = 2.0  # Two or three rare terms make a memory relevant, however long the query.
 _SENTENCE_MARGIN = 0.2  # Each sentence is one more chance to come near a query by accident.
@@ -164,7 +165,7 @@ class Scorer:
         self._sums = np.array([[1.0] * len(own), own, names], np.float32)
         """Turn each term's evidence into the three signals of keywords."""
         self._idfs = self._sums[1]
-        self._can_read = query.script not in calibration.unreadable
+        self._can_read = query.vector is not None and query.script not in calibration.unreadable
         self._readable = calibration.readable * self._can_read
         self.vector = np.zeros(len(mean), np.float32)
         """What is searched with: the query, less what it shares with everything."""
@@ -205,6 +206,8 @@ class Scorer:
                 signals[_KEYWORDS : _RARE + 1] *= np.minimum(share + is_turn, 1)
         if not self._can_read:  # With only keywords to go by, a long text's count for less.
             signals[_KEYWORDS : _RARE + 1] *= np.exp(signals[_LENGTH] * (-0.75 / _LENGTH_UNIT))
+        elif np.count_nonzero(records["scale"]) < len(ids):
+            signals[_RARE, records["scale"] == 0] *= _WITHOUT_VECTOR
         signals[_ONLY_ASKS] = records["asks"] >> 1
         self._times(records, signals)
         conditions = self._conditions(self._credit_speakers(records["speaker"], evidence, signals))

@@ -35,7 +35,7 @@ def test_add_pin_edit_history_delete(ui, page, served):
     dialog, rows = page.get_by_role("dialog"), page.locator("#memories")
     ui.click("Browse")
     ui.click("Add memory")
-    dialog.get_by_label("Text").fill("Lives in Oslo")
+    dialog.get_by_label("Text").fill("I live in Oslo")
     ui.click("Save", dialog)
     ui.click("Pin", rows)
     expect(rows.get_by_role("button", name="Unpin")).to_be_focused()
@@ -47,7 +47,7 @@ def test_add_pin_edit_history_delete(ui, page, served):
     assert [(each.text, each.pinned) for each in scope.list()] == [("Lives in Bergen", True)]
     assert next(scope.list()).volatility == "lasting"  # The form left that to the evaluator.
     ui.click("History", rows)
-    expect(dialog.locator(".text")).to_have_text(["Lives in Bergen", "Lives in Oslo"])
+    expect(dialog.locator(".text")).to_have_text(["Lives in Bergen", "I live in Oslo"])
     ui.click("Close", dialog)
     ui.click("Delete", rows)
     assert scope.stats().count == 1
