@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 from langchain_core.embeddings import Embeddings
 from langgraph.store.base import PutOp
 
@@ -20,7 +21,8 @@ class _Given(Embeddings):
     query: Floats
 
     def expect(self, texts: list[str], vectors: Floats) -> None:
-        """amvl embeds a long text by passages. Each gets the vector of the whole."""
+        """Each passage gets the vector of the whole. As with given vectors, sentences get none."""
+        self._nothing = np.zeros_like(vectors[0])
         self._documents = {
             text[start:end]: vector
             for text, vector in zip(map(str.strip, texts), vectors, strict=True)
@@ -28,7 +30,7 @@ class _Given(Embeddings):
         }
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
-        return [self._documents[text].tolist() for text in texts]
+        return [self._documents.get(text, self._nothing).tolist() for text in texts]
 
     def embed_query(self, text: str) -> list[float]:
         return self.query.tolist()
