@@ -30,6 +30,7 @@ SIGNALS = {
     "keywords": "keyword",
     "rare_keywords": "keyword",
     "names": "keyword",
+    "standalone_keywords": "keyword",
     "nearby_meaning": "conversation",
     "nearby_keywords": "conversation",
     "reply_meaning": "conversation",
@@ -46,14 +47,14 @@ SIGNALS = {
 """Each with the part of the score that it adds to."""
 CONDITIONS = (
     *("always", "brief", "request", "asks_assistant", "names_speaker", "unreadable"),
-    "about_period",
+    *("about_period", "plain_question"),
 )
 """Of the query. "Brief" runs from 1 down toward 0 as it has more words."""
 
 (
-    _BEST, _PASSAGE, _STANDALONE, _VALUED, _KEYWORDS, _RARE, _NAMES, _NEAR_MEANING, _NEAR_KEYWORDS,
-    _REPLY_MEANING, _REPLY_KEYWORDS, _OPENS, _NAMED, _LONG_REPLY, _DATE, _MENTIONS_TIME,
-    _LATE, _LENGTH, _ONLY_ASKS,
+    _BEST, _PASSAGE, _STANDALONE, _VALUED, _KEYWORDS, _RARE, _NAMES, _STANDALONE_KEYWORDS,
+    _NEAR_MEANING, _NEAR_KEYWORDS, _REPLY_MEANING, _REPLY_KEYWORDS, _OPENS, _NAMED, _LONG_REPLY,
+    _DATE, _MENTIONS_TIME, _LATE, _LENGTH, _ONLY_ASKS,
 ) = range(len(SIGNALS))  # fmt: skip
 DATE_SIGNAL = _DATE
 _PARTS = np.array([[of == p for of in SIGNALS.values()] for p in ScoreParts.__slots__], np.float32)
@@ -197,13 +198,14 @@ class Scorer:
             signals[_OPENS] = (records["links"][:, 0] == 0) & (records["links"][:, 2] > 0)
         _replies(records, signals)
         if turns < len(ids):
-            # A note has no neighbours to borrow from, so its own meaning counts for more.
+            # A note has no neighbours to borrow from, so its own meaning and words count for more.
             np.multiply(np.maximum(signals[_BEST], 0), is_turn == 0, out=signals[_STANDALONE])
             if self._terms and len(self.idfs) > 1:
                 # In a large scope some note always shares a word by chance. A turn is exempt,
                 # since its neighbours may hold the rest of the query.
                 share = self._held(evidence[1:]) / min(self._total_idf, _WHOLE_IDF)
                 signals[_KEYWORDS : _RARE + 1] *= np.minimum(share + is_turn, 1)
+            np.multiply(signals[_KEYWORDS], is_turn == 0, out=signals[_STANDALONE_KEYWORDS])
         if not self._can_read:  # With only keywords to go by, a long text's count for less.
             signals[_KEYWORDS : _RARE + 1] *= np.exp(signals[_LENGTH] * (-0.75 / _LENGTH_UNIT))
         elif np.count_nonzero(records["scale"]) < len(ids):
@@ -221,6 +223,7 @@ class Scorer:
             [
                 *(1, brief, query.is_request, query.asks_assistant, names_speaker),
                 *(not self._can_read, asked is not None and asked.is_the_subject),
+                not (query.is_request or names_speaker),
             ],
             np.float32,
         )
