@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-import numpy as np
 from langchain_core.embeddings import Embeddings
 from langgraph.store.base import PutOp
 
 from amvl._util.arrays import Floats
 from amvl.bench.datasets import Item
+from amvl.bench.vectors import Cached
 from amvl.integrations.langgraph import AmvlStore
 from amvl.text import passages
 from systems.base import Hits, K
@@ -16,13 +16,17 @@ _NAMESPACE = ("memories",)
 
 
 class _Given(Embeddings):
-    """The interface takes no vectors, so the embedder hands back those that were given."""
+    """The interface takes no vectors, so the embedder hands back those that were given.
 
-    query: Floats
+    amvl also asks for sentences, and for the texts that it measures an embedder with.
+    """
+
+    def __init__(self, embedder: str) -> None:
+        self._rest = Cached(embedder)
+        self.queries: dict[str, Floats] = {}
 
     def expect(self, texts: list[str], vectors: Floats) -> None:
-        """Each passage gets the vector of the whole. As with given vectors, sentences get none."""
-        self._nothing = np.zeros_like(vectors[0])
+        """amvl embeds a long text by passages. Each gets the vector of the whole."""
         self._documents = {
             text[start:end]: vector
             for text, vector in zip(map(str.strip, texts), vectors, strict=True)
@@ -30,15 +34,18 @@ class _Given(Embeddings):
         }
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
-        return [self._documents.get(text, self._nothing).tolist() for text in texts]
+        rest = [text for text in texts if text not in self._documents]
+        made = dict(zip(rest, self._rest.embed(rest), strict=True)) if rest else {}
+        return [(made[text] if text in made else self._documents[text]).tolist() for text in texts]
 
     def embed_query(self, text: str) -> list[float]:
-        return self.query.tolist()
+        given = self.queries.get(text.strip())
+        return (self._rest.embed([text], query=True)[0] if given is None else given).tolist()
 
 
 class AmvlLangGraph:
     def __init__(self, folder: Path, embedder: str, dim: int) -> None:
-        self._path, self._given, self._count = folder / "amvl.db", _Given(), 0
+        self._path, self._given, self._count = folder / "amvl.db", _Given(embedder), 0
         self._index = {"dims": dim, "embed": self._given, "fields": ["text"]}
         self._store = AmvlStore(self._path, index=self._index)
 
@@ -54,7 +61,7 @@ class AmvlLangGraph:
         return [put.key for put in puts]
 
     def search(self, text: str, vector: Floats) -> Hits:
-        self._given.query = vector
+        self._given.queries = {text.strip(): vector}
         hits = self._store.search(_NAMESPACE, query=text, limit=K, refresh_ttl=False)
         return [(hit.key, hit.value["text"]) for hit in hits]
 

@@ -52,7 +52,7 @@ FIXED = {
     ("names", "names_speaker"): -0.08,
     ("only_asks", "request"): 0.2,
     ("rare_keywords", "brief"): 0.15,
-    ("standalone_keywords", "plain_question"): 0.5,
+    ("standalone_keywords", "plain_question"): 0.8,
 }
 COSINE_WEIGHT = 1.3
 """The unit of the score: the two cosines' weights add up to this."""
