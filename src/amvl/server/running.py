@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import platform
+import signal
 import socket
 import sys
 import warnings
@@ -68,5 +69,13 @@ def run(app: FastAPI, listener: socket.socket) -> None:
         # Or each thread would keep, for itself alone, the most memory that it had ever used.
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     gc.freeze()  # Or each full collection would walk every module in the middle of a request.
-    with until_stopped():  # Uvicorn raises the signal again once it has stopped.
-        server_for(app).run([listener])
+    with until_stopped():
+        server = server_for(app)
+        # Before uvicorn takes the signals, an interrupt could land in the start of its loop.
+        stops = (signal.SIGINT, signal.SIGTERM)
+        before = {stop: signal.signal(stop, server.handle_exit) for stop in stops}
+        try:
+            server.run([listener])
+        finally:
+            for stop, handler in before.items():
+                signal.signal(stop, handler)
