@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 import uvicorn
 from fastapi import FastAPI
 
-from amvl._util.signals import interruptible
+from amvl._util.signals import handled_by, interruptible
 from amvl.errors import Error, PinsOmittedWarning
 
 _GRACE_SECONDS = 30
@@ -72,10 +72,5 @@ def run(app: FastAPI, listener: socket.socket) -> None:
     with until_stopped():
         server = server_for(app)
         # Before uvicorn takes the signals, an interrupt could land in the start of its loop.
-        stops = (signal.SIGINT, signal.SIGTERM)
-        before = {stop: signal.signal(stop, server.handle_exit) for stop in stops}
-        try:
+        with handled_by(server.handle_exit, signal.SIGINT, signal.SIGTERM):
             server.run([listener])
-        finally:
-            for stop, handler in before.items():
-                signal.signal(stop, handler)
