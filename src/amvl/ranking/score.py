@@ -219,11 +219,12 @@ class Scorer:
     def _conditions(self, names_speaker: bool) -> Floats:
         query, asked = self.query, self.asked
         brief = max(1.0, self._total_idf / _BRIEF_IDF) ** -0.5
+        about_period = asked is not None and asked.is_the_subject
         return np.array(
             [
                 *(1, brief, query.is_request, query.asks_assistant, names_speaker),
-                *(not self._can_read, asked is not None and asked.is_the_subject),
-                not (query.is_request or names_speaker),
+                *(not self._can_read, about_period),
+                not (query.is_request or names_speaker or about_period),
             ],
             np.float32,
         )

@@ -177,3 +177,13 @@ def test_a_recent_offset_sets_today_whatever_was_stored_after_it(own):
     own.add("Toured the Louvre", at=on("2019-01-05"))
     own.add("Owns a canoe")
     assert own.recall("What did I do yesterday?", learn=False)[0].passage == "Fed the hens"
+
+
+def test_the_day_asked_about_beats_an_old_note_with_the_same_verb(open_store, clock) -> None:
+    scope = open_store(embedder="default").scope("a")
+    scope.add_many(f"Shelf {number} holds spare cables" for number in range(200))
+    scope.add("Yesterday we agreed to repaint the lobby")
+    clock.advance(days=90)
+    wanted = scope.add("We went with the cheaper supplier")
+    clock.advance(days=1)
+    assert scope.recall("What did we agree yesterday?")[0].memory.id == wanted.id
